@@ -1,0 +1,1 @@
+"""Streamcrawl: Nutch's crawl as one continuous stream."""

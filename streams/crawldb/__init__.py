@@ -1,0 +1,1 @@
+"""The crawldb stage: pages, links and hosts, and what to fetch next."""

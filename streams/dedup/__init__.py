@@ -1,0 +1,1 @@
+"""The dedup stage: one winner per digest."""

@@ -1,0 +1,13 @@
+"""Failures that are shown to the user as one line, without a traceback."""
+
+
+class CrawlError(Exception):
+    """Something outside the program went wrong. The message names the cause."""
+
+    exit_code = 1
+
+
+class UsageError(CrawlError):
+    """The command, or a setting, is wrong."""
+
+    exit_code = 2

@@ -1,0 +1,1 @@
+"""The index stage, and the search indexes that it fills."""

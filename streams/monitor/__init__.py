@@ -1,0 +1,1 @@
+"""Reading a crawl: its rows, links, documents and status."""

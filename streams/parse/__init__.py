@@ -1,0 +1,1 @@
+"""The parse stage: from a response to text, links and a signature."""

@@ -1,0 +1,97 @@
+"""The records on the way from a seed to a parse result."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+Outcome = Literal[
+    "ok", "not_modified", "moved", "moved_temporarily", "gone", "denied", "failed", "rejected", "deferred"
+]
+InjectMode = Literal["keep", "update", "overwrite"]
+
+
+class Seed(Struct):
+    """A URL to crawl from."""
+
+    url: str
+    time: float = 0.0
+    mode: InjectMode = "keep"
+    score: float | None = None
+    interval_seconds: float | None = None
+    fixed_interval: bool = False
+    metadata: dict[str, str] = field(default_factory=dict)
+
+
+class FetchRequest(Struct):
+    """One URL of a lease. A lease covers URLs of one host, and one fetcher works on it."""
+
+    url: str
+    lease: int
+    position: int
+    not_before: float
+    deadline: float
+    delay: float
+    connections: int
+    last_lease: int = 0
+    robots_after: float = 0.0
+    etag: str = ""
+    last_modified: str = ""
+
+
+class Visit(Struct):
+    """What came of a fetch request."""
+
+    lease: int
+    outcome: Outcome
+    time: float
+    reason: str = ""
+    detail: str = ""
+    http_status: int = 0
+    location: str = ""
+    etag: str = ""
+    last_modified: str = ""
+    crawl_delay: float | None = None
+    next_allowed: float = 0.0
+
+
+class FetchedContent(Struct):
+    """A response, or the reason why there is none."""
+
+    url: str
+    visit: Visit
+    headers: dict[str, str] = field(default_factory=dict)
+    body: bytes = b""
+
+
+class PageText(Struct):
+    """What is indexed of a page."""
+
+    title: str
+    text_zstd: bytes
+    media_type: str
+    length: int
+    description: str = ""
+    keywords: str = ""
+    language: str = ""
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+class Parsed(Struct):
+    """What the parser found in a response."""
+
+    signature: str
+    content_hash: int
+    has_text: bool
+    noindex: bool
+    canonical: str
+    targets: list[str]
+    anchors: list[str]
+    text: PageText
+
+
+class ParseResult(Struct):
+    """A visit, with what was parsed from it."""
+
+    url: str
+    visit: Visit
+    parsed: Parsed | None = None

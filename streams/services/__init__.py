@@ -1,0 +1,1 @@
+"""Real Kafka and Solr on loopback, without Docker."""

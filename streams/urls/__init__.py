@@ -1,0 +1,1 @@
+"""URLs: their normal form, their keys, seeds and scope."""

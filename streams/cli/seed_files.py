@@ -1,0 +1,128 @@
+"""Reads seed lists as people save them: Nutch's format, or a table from a spreadsheet."""
+
+import csv
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TextIO
+
+from streams.errors import UsageError
+from streams.records.fetching import Seed
+from streams.urls.seeds import MAX_LINE_LENGTH, BadSeed, parse_seed
+
+_DELIMITERS = "\t,;"
+# The better name first: a table may have both "Site" and "URL".
+_URL_HEADINGS = (
+    re.compile(r"(?:[a-z]+[ _-]?){0,1}ur[li]s?(?: [a-z]+)?|网址|链接", re.IGNORECASE),
+    re.compile(r"(?:web ?)?(?:address|link|site|page)(?:e?s)?|(?:seed|domain|host|homepage)s?|loc", re.I),
+)
+_SEPARATOR_HINT = re.compile(r"sep=([\t,;|])")
+_ADDRESS = re.compile(r"://|\w\.\w+/")
+# Commas and semicolons are legal in a URL, but not in its host, and unheard of in these places.
+_CELL_BOUNDARY = re.compile(
+    r"""\s*+(?:
+        "(?:[^"]|"")*+"\s*+(?P<quoted>[\t,;]|$)
+      | (?:https?://)?+[^/?\t,;]*+(?P<host>[,;])
+      | [^\t]*?(?P<spaced>[,;])(?:[ "]|[,;]*+\s*+$)
+    )""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+def read_seeds(path: str) -> Iterator[Seed | BadSeed]:
+    """Yield the seeds of a file, of a folder's files or of `-`, and a BadSeed for each unusable line."""
+    try:
+        if path == "-":
+            yield from _read_file(sys.stdin.fileno(), "stdin")
+        elif path and Path(path).is_dir():
+            for file in sorted(Path(path).iterdir()):
+                if file.is_file() and not file.name.startswith("."):
+                    yield from _read_file(str(file), str(file))
+        else:
+            yield from _read_file(path, path)
+    except OSError as problem:
+        raise UsageError(f"cannot read seeds from {problem.filename or path}: {problem.strerror}") from None
+
+
+def _read_file(source: str | int, name: str) -> Iterator[Seed | BadSeed]:
+    layout = _Layout(is_csv=name.lower().endswith(".csv"))
+    with open(
+        source, encoding="utf-8-sig", errors="surrogateescape", closefd=isinstance(source, str)
+    ) as file:
+        for number, line in enumerate(_bounded_lines(file), start=1):
+            try:
+                if seed := layout.read(line):
+                    yield seed
+            except BadSeed as problem:
+                yield BadSeed(f"{name}:{number}: {problem}")
+
+
+def _bounded_lines(file: TextIO) -> Iterator[str]:
+    """Yield each line, cut just past the limit, so that a file with no line ends cannot fill the memory."""
+    while line := file.readline(MAX_LINE_LENGTH + 1):
+        yield line
+        while line and line[-1] != "\n":
+            line = file.readline(MAX_LINE_LENGTH)
+
+
+class _Layout:
+    """What the lines so far have shown about one file's columns."""
+
+    def __init__(self, is_csv: bool) -> None:
+        self._is_csv = is_csv
+        self._before_first_seed = True
+        self._delimiter = ""
+        self._url_column: int | None = None
+
+    def read(self, line: str) -> Seed | None:
+        if len(line) > MAX_LINE_LENGTH:
+            return parse_seed(line)
+        if self._before_first_seed and self._read_heading(line):
+            return None
+        delimiter = self._delimiter
+        if not delimiter and ("," in line or ";" in line or '"' in line):
+            delimiter = self._delimiter_of(line)
+        seed = self._read_row(line, delimiter) if delimiter else parse_seed(line)
+        if seed:
+            self._before_first_seed = False
+        return seed
+
+    def _read_heading(self, line: str) -> bool:
+        if hint := _SEPARATOR_HINT.fullmatch(line.rstrip("\n")):
+            self._delimiter = hint[1]
+            return True
+        if _ADDRESS.search(line) or line.startswith("# "):
+            return False
+        delimiter = max(_DELIMITERS, key=line.count)
+        cells = _cells(line, delimiter)
+        for heading in _URL_HEADINGS:
+            for column, cell in enumerate(cells):
+                if heading.fullmatch(cell):
+                    # A single heading says that the commas below belong to the URLs.
+                    self._is_csv = False
+                    if len(cells) > 1:
+                        self._delimiter, self._url_column = delimiter, column
+                    return True
+        return False
+
+    def _delimiter_of(self, line: str) -> str:
+        if boundary := _CELL_BOUNDARY.match(line):
+            return boundary["quoted"] or boundary["host"] or boundary["spaced"] or ","
+        return max(_DELIMITERS, key=line.count) if self._is_csv else ""
+
+    def _read_row(self, line: str, delimiter: str) -> Seed | None:
+        cells = _cells(line, delimiter)
+        if not any(cells) or cells[0].startswith("#"):
+            return None
+        column = self._url_column
+        if column is None:
+            column = next((place for place, cell in enumerate(cells) if "://" in cell), 0)
+        if column >= len(cells) or not cells[column]:
+            raise BadSeed(f"no URL in column {column + 1}")
+        fields = [cell for cell in cells[column + 1 :] if "://" not in cell.partition("=")[0]]
+        return parse_seed("\t".join([cells[column], *fields]))
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]

@@ -66,13 +66,10 @@ def parse_seed(line: str) -> Seed | None:
 def parse_seed_message(value: bytes) -> Iterator[Seed | BadSeed]:
     """Read a message of the seeds topic: seed lines, or one JSON object."""
     text = value.decode("utf-8-sig", "surrogateescape")
-    if text.lstrip().startswith("{"):
-        parse, parts = _parse_object, iter([text])
-    else:
-        parse, parts = parse_seed, io.StringIO(text, newline=None)
-    for part in parts:
+    is_object = text.lstrip().startswith("{")
+    for part in [text] if is_object else io.StringIO(text, newline=None):
         try:
-            if seed := parse(part):
+            if seed := _parse_object(part) if is_object else parse_seed(part):
                 yield seed
         except BadSeed as problem:
             yield problem
@@ -91,7 +88,7 @@ def seed_message(seed: Seed) -> bytes:
     )
 
 
-def _parse_object(text: str) -> Seed | None:
+def _parse_object(text: str) -> Seed:
     try:
         given = _decode_object(text.encode())
     except UnicodeError:

@@ -1,0 +1,47 @@
+"""Builds the tree of an HTML page, in such a way that its text has a gap at the edge of each block.
+
+The tree's text joins all nodes either with spaces, which breaks `<b>W</b>ord`, or without, which glues
+table cells together. Visiting the blocks from Python would cost more than parsing. So one substitution
+puts a form feed, which is white space to HTML, before every tag that is not inline.
+"""
+
+import codecs
+import re
+
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
+from w3lib.encoding import html_encoding, html_to_unicode
+
+from streams.parse.nesting import check_nesting
+from streams.records.fetching import FetchedContent
+
+# The commonest first.
+_INLINE_TAGS = (
+    "span a code em strong b i u s tt var kbd samp abbr acronym big small cite dfn font mark "
+    "ins del q sub sup time wbr nobr bdi bdo data strike"
+)
+_INLINE = "|".join([_INLINE_TAGS, _INLINE_TAGS.upper()]).replace(" ", "|")
+_BLOCK_EDGE = re.compile(rf"<(?=/?+(?!(?:{_INLINE})[\s/>])[A-Za-z])".encode())
+_GAP_AND_EDGE = "\f<"
+# XML may write these as empty tags. To an HTML parser they stay open and swallow the page.
+_EMPTY_XML_TAG = re.compile(rb"<(script|style|title|textarea|iframe|template|a)(\s[^<>]*)?/>")
+
+
+def build_tree(content: FetchedContent, is_xml: bool) -> LexborHTMLParser:
+    html = _as_utf8(content)
+    if is_xml:
+        html = _EMPTY_XML_TAG.sub(rb"<\1\2></\1>", html)
+    check_nesting(html)
+    spaced = _BLOCK_EDGE.sub(_GAP_AND_EDGE.encode(), html)
+    return LexborHTMLParser(spaced, options=LexborDocumentOptions.WO_EVENTS)
+
+
+def without_gaps(value: str) -> str:
+    """Restore a title or an attribute, where `<` starts no tag."""
+    return value.replace(_GAP_AND_EDGE, "<")
+
+
+def _as_utf8(content: FetchedContent) -> bytes:
+    content_type = content.headers.get("content-type")
+    if html_encoding(content_type, content.body, url=content.url) == "utf-8":
+        return content.body.removeprefix(codecs.BOM_UTF8)
+    return html_to_unicode(content_type, content.body, url=content.url)[1].encode()

@@ -1,0 +1,95 @@
+"""Real Kafka and Solr, started on first use and shared by every process of a test run."""
+
+import json
+import shutil
+import tempfile
+import uuid
+from pathlib import Path
+from urllib.parse import urlencode
+from urllib.request import ProxyHandler, build_opener
+
+import pytest
+
+from streams.services.launcher import down, up
+from streams.services.solr import CONFIGSET
+
+_FOLDER = pytest.StashKey[Path]()
+
+
+def pytest_configure(config):
+    if hasattr(config, "workerinput"):
+        config.stash[_FOLDER] = Path(config.workerinput["services_folder"])
+    else:
+        config.stash[_FOLDER] = Path(tempfile.mkdtemp(prefix="streamcrawl-services-"))
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    node.workerinput["services_folder"] = str(node.config.stash[_FOLDER])
+
+
+def pytest_unconfigure(config):
+    if hasattr(config, "workerinput") or _FOLDER not in config.stash:
+        return
+    folder = config.stash[_FOLDER]
+    down(folder)
+    # A failed start names its log, which must still be there afterwards.
+    if not (folder / "failed").exists():
+        shutil.rmtree(folder)
+
+
+def solr_get(url, **parameters):
+    """Solr's JSON answer to a GET."""
+    with build_opener(ProxyHandler({})).open(
+        f"{url}?{urlencode(parameters, doseq=True)}", timeout=60
+    ) as reply:
+        return json.load(reply)
+
+
+def solr_documents(core_url, query="*:*", **parameters):
+    return solr_get(f"{core_url}/select", q=query, rows=100_000, **parameters)["response"]["docs"]
+
+
+@pytest.fixture(scope="session")
+def services_folder(pytestconfig):
+    return pytestconfig.stash[_FOLDER]
+
+
+@pytest.fixture(scope="session")
+def services(services_folder):
+    """`kafka` (host:port) and `solr` (a core's URL). Shared, so use topics and cores of your own."""
+    try:
+        return up(services_folder)
+    except Exception:
+        (services_folder / "failed").touch()
+        raise
+
+
+@pytest.fixture
+def make_solr_core(services, services_folder):
+    """Makes an empty core and returns its URL. `edit_schema` maps the text of our schema to another."""
+    base_url = services.solr.rpartition("/")[0]
+    home = services_folder / "services" / "solr" / "home"
+    names = []
+
+    def make(configset=CONFIGSET, edit_schema=None, edit_config=None):
+        name = f"test-{uuid.uuid4().hex}"
+        shutil.copytree(home / "configsets" / configset, home / name)
+        for file, edit in (("schema.xml", edit_schema), ("solrconfig.xml", edit_config)):
+            if edit:
+                path = home / name / "conf" / file
+                path.write_text(edit(path.read_text()))
+        solr_get(f"{base_url}/admin/cores", action="CREATE", name=name)
+        names.append(name)
+        return f"{base_url}/{name}"
+
+    yield make
+    loaded = solr_get(f"{base_url}/admin/cores", action="STATUS", indexInfo="false")["status"]
+    for name in loaded.keys() & names:
+        solr_get(f"{base_url}/admin/cores", action="UNLOAD", core=name, deleteInstanceDir="true")
+
+
+@pytest.fixture
+def solr_core(make_solr_core):
+    """The URL of a fresh, empty core with our configset."""
+    return make_solr_core()

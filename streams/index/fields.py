@@ -1,0 +1,64 @@
+"""A document under the field names that Nutch gives it in Solr."""
+
+import hashlib
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Literal
+
+from streams.index.sink import Document
+
+IdStyle = Literal["hash", "url"]
+
+METADATA_PREFIX = "meta_"
+
+
+def document_id(url: str, id_style: IdStyle) -> str:
+    if id_style == "url":
+        return url
+    return hashlib.md5(url.encode(errors="replace"), usedforsecurity=False).hexdigest()
+
+
+def solr_fields(document: Document, id_style: IdStyle) -> dict[str, object]:
+    fields: dict[str, object] = {
+        "id": document_id(document.url, id_style),
+        "url": document.url,
+        "host": _host(document.url),
+        "title": document.title,
+        "content": document.content,
+        "anchor": document.anchors,
+        "digest": document.digest,
+        "boost": document.boost,
+        "tstamp": _solr_time(datetime.fromtimestamp(document.fetch_time, UTC)),
+        "contentLength": document.length,
+    }
+    optional = {
+        "type": document.media_type,
+        "lang": document.language,
+        "lastModified": _from_http_date(document.last_modified),
+        "description": document.description,
+        "keywords": document.keywords,
+        **{METADATA_PREFIX + name: value for name, value in document.metadata.items()},
+    }
+    return fields | {name: value for name, value in optional.items() if value}
+
+
+def _host(normalised_url: str) -> str:
+    authority = normalised_url.partition("://")[2].partition("/")[0].rpartition("@")[2]
+    host, colon, port = authority.rpartition(":")
+    return host if colon and port.isdigit() else authority
+
+
+def _solr_time(time: datetime) -> str:
+    precision = "milliseconds" if time.microsecond >= 1000 else "seconds"
+    return time.replace(tzinfo=None).isoformat(timespec=precision) + "Z"
+
+
+def _from_http_date(header: str) -> str:
+    if not header:
+        return ""
+    try:
+        time = parsedate_to_datetime(header)
+        # HTTP dates are in GMT even when they do not say so.
+        return _solr_time(time.astimezone(UTC) if time.tzinfo else time)
+    except (ValueError, OverflowError):
+        return ""

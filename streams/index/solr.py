@@ -1,0 +1,176 @@
+"""Fills and searches a Solr core or collection."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+import msgspec
+
+from streams.config import MEBIBYTE
+from streams.errors import CrawlError
+from streams.index.fields import IdStyle, document_id, solr_fields
+from streams.index.ranking import FIELD_WEIGHTS, SOLR_LINK_FACTOR
+from streams.index.sink import Document, Hit, Rejection
+from streams.index.snippets import snippet
+from streams.index.solr_client import Refused, SolrClient
+from streams.index.solr_schema import CoreSchema
+from streams.index.words import query_phrases
+from streams.resources import SOLR_CONFIGSET
+
+REQUEST_BYTES = 2 * MEBIBYTE
+_DELETES_PER_REQUEST = 1000
+_MOST_ROWS = 2**31 - 1
+_SAMPLE_ROWS = 20
+
+_ID_SHAPES = {"hash": re.compile("[0-9a-f]{32}"), "url": re.compile("[a-z]+://.*")}
+# Each finds ids of the other style, and is quick when there are none.
+_OTHER_STYLE_QUERIES = {"hash": r"id:http\:* OR id:https\:*", "url": "id:/[0-9a-f]{32}/"}
+
+
+class _Encoded(NamedTuple):
+    document: Document
+    json: bytes
+
+
+class SolrIndex:
+    def __init__(self, url: str, id_style: IdStyle) -> None:
+        self._client = SolrClient(url)
+        self._id_style = id_style
+        self._checked_schema: CoreSchema | None = None
+
+    @property
+    def identity(self) -> str:
+        return self._client.url
+
+    def check(self) -> None:
+        """Raise `CrawlError` unless the core answers and can take our documents. Writes nothing."""
+        self._check()
+
+    def write(self, documents: Sequence[Document], removed_urls: Sequence[str]) -> list[Rejection]:
+        schema = self._checked_schema or self._check()
+        rejections: list[Rejection] = []
+        for batch in _batches(self._encode(documents, schema, rejections)):
+            if refused := self._add(batch):
+                # If the schema has changed under us, the documents are not to blame.
+                self._check()
+                rejections += refused
+        for start in range(0, len(removed_urls), _DELETES_PER_REQUEST):
+            urls = removed_urls[start : start + _DELETES_PER_REQUEST]
+            ids = [document_id(url, self._id_style) for url in urls]
+            self._client.update(msgspec.json.encode({"delete": ids}))
+        return rejections
+
+    def commit(self) -> None:
+        self._client.commit(softCommit=True, waitSearcher=True)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def search(self, query: str, limit: int) -> list[Hit]:
+        schema = self._checked_schema or self._read_schema()
+        phrases = query_phrases(query)
+        weights = [f"{name}^{weight}" for name, weight in FIELD_WEIGHTS.items() if schema.is_searchable(name)]
+        if not weights:
+            raise CrawlError(f"the Solr core at {self.identity} has no title, anchor or content to search")
+        if not phrases or limit <= 0:
+            return []
+        found = self._client.search(
+            _query(phrases),
+            defType="edismax",
+            qf=" ".join(weights),
+            uf="-*",
+            pf="",
+            mm=0,
+            tie=1,
+            boost=SOLR_LINK_FACTOR if schema.can_rank_by("boost") else "1",
+            fl="url,title,content,score",
+            rows=min(limit, _MOST_ROWS),
+            **{"q.op": "OR"},
+        )
+        return [
+            Hit(_text(hit, "url"), _text(hit, "title"), snippet(_text(hit, "content"), phrases), hit["score"])
+            for hit in found.docs
+        ]
+
+    def _read_schema(self) -> CoreSchema:
+        return CoreSchema(self._client.get_json("schema?wt=json").get("schema", {}))
+
+    def _check(self) -> CoreSchema:
+        self._checked_schema = None
+        schema = self._read_schema()
+        if mismatches := schema.mismatches():
+            raise CrawlError(
+                f"the Solr core at {self.identity} does not fit: {'; '.join(mismatches)}; "
+                f"change its schema, or create a core from the configset in {SOLR_CONFIGSET}"
+            )
+        self._check_ids()
+        self._checked_schema = schema
+        return schema
+
+    def _check_ids(self) -> None:
+        """A page that is already there under another id would be indexed twice, and never deleted."""
+        samples = chain.from_iterable(
+            self._client.search(query, defType="lucene", fl="id,url", rows=_SAMPLE_ROWS).docs
+            for query in (_OTHER_STYLE_QUERIES[self._id_style], "*:*")
+        )
+        for sample in samples:
+            found_id = _text(sample, "id")
+            style = next((style for style, shape in _ID_SHAPES.items() if shape.fullmatch(found_id)), None)
+            if style == self._id_style or (style is None and "url" not in sample):
+                continue
+            fix = f"pass --set index.id_style={style}, or use an empty core" if style else "use an empty core"
+            raise CrawlError(
+                f"the Solr core at {self.identity} holds documents whose ids, such as {found_id[:80]!r}, "
+                f"are not in the style {self._id_style!r}; {fix}"
+            )
+
+    def _encode(
+        self, documents: Iterable[Document], schema: CoreSchema, rejections: list[Rejection]
+    ) -> Iterator[_Encoded]:
+        for document in documents:
+            fields = solr_fields(document, self._id_style) | {"version": document.version}
+            try:
+                json = msgspec.json.encode(
+                    {name: value for name, value in fields.items() if schema.takes(name)}
+                )
+            except UnicodeEncodeError as error:
+                rejections.append(Rejection(document, f"the text is not valid Unicode: {error.reason}"))
+            else:
+                yield _Encoded(document, json)
+
+    def _add(self, batch: Sequence[_Encoded]) -> list[Rejection]:
+        """Solr gives up at the first bad document, so halve the batch until that one stands alone."""
+        try:
+            self._client.update(b"[%b]" % b",".join(each.json for each in batch))
+        except Refused as refusal:
+            if len(batch) == 1:
+                return [Rejection(batch[0].document, str(refusal))]
+            middle = len(batch) // 2
+            return self._add(batch[:middle]) + self._add(batch[middle:])
+        return []
+
+
+def _batches(documents: Iterable[_Encoded]) -> Iterator[list[_Encoded]]:
+    """A document larger than the bound travels alone."""
+    batch: list[_Encoded] = []
+    size = 0
+    for document in documents:
+        if batch and size + len(document.json) + 1 >= REQUEST_BYTES:
+            yield batch
+            batch, size = [], 0
+        batch.append(document)
+        size += len(document.json) + 1
+    if batch:
+        yield batch
+
+
+def _query(phrases: Sequence[str]) -> str:
+    """Inside quotes nothing is syntax, and a phrase holds no quote or backslash."""
+    required = " ".join(f'+"{phrase}"' for phrase in phrases)
+    return f'{required} "{" ".join(phrases)}"' if len(phrases) > 1 else required
+
+
+def _text(document: dict[str, Any], field: str) -> str:
+    value = document.get(field, "")
+    return " ".join(map(str, value)) if isinstance(value, list) else str(value)

@@ -1,0 +1,126 @@
+"""pysolr, with failures sorted by what the caller should do about them."""
+
+import re
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import unquote_to_bytes, urlsplit
+
+import msgspec
+import pysolr
+
+from streams.errors import CrawlError, UsageError
+from streams.index.failures import IndexUnreachable
+
+_CONNECT_SECONDS = 3
+_ANSWER_SECONDS = 20
+_SLOWEST_BYTES_PER_SECOND = 500_000
+_LONGEST_CAUSE = 300
+
+_LOOPBACK_HOST = re.compile(r"localhost|::1|127[\d.]+")
+_REFUSALS = (HTTPStatus.BAD_REQUEST, HTTPStatus.CONFLICT, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+_PASSING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
+
+
+class Refused(CrawlError):
+    """Solr objects to what the request holds."""
+
+
+class SolrClient(pysolr.Solr):  # type: ignore[misc]
+    """`url` is the core's URL without credentials, so it is safe to show."""
+
+    url: str
+
+    def __init__(self, url: str) -> None:
+        core_url, credentials = _split_credentials(url)
+        super().__init__(core_url, auth=credentials)
+        self._has_answered = False
+        # A proxy cannot reach our loopback.
+        self.get_session().trust_env = not _LOOPBACK_HOST.fullmatch(urlsplit(core_url).hostname or "")
+
+    def get_json(self, path: str) -> Any:
+        return msgspec.json.decode(self._send_request("get", path))
+
+    def update(self, body: bytes) -> None:
+        """Send ready JSON. `add` would drop empty fields, and takes several times the CPU."""
+        self._send_request("post", "update?wt=json", body, {"Content-Type": "application/json"})
+
+    def close(self) -> None:
+        self.get_session().close()
+
+    def _send_request(
+        self, method: str, path: str, body: str | bytes | None = None, headers: dict[str, str] | None = None
+    ) -> str:
+        """Replaces pysolr's, which logs tracebacks, copies the body for its log and hides the status."""
+        data = body.encode() if isinstance(body, str) else body
+        answer_seconds = _ANSWER_SECONDS + len(data or b"") // _SLOWEST_BYTES_PER_SECOND
+        try:
+            response = self.get_session().request(
+                method,
+                f"{self.url}/{path}",
+                data=data,
+                headers={"Accept": "application/json", **(headers or {})},
+                auth=self.auth,
+                timeout=(_CONNECT_SECONDS, answer_seconds),
+                # A redirected POST would arrive as an empty GET, and succeed.
+                allow_redirects=False,
+            )
+        except OSError as error:
+            raise IndexUnreachable(f"cannot reach Solr at {self.url}: {_root_cause(error)}") from None
+        text: str = response.content.decode(errors="replace")
+        if response.status_code != HTTPStatus.OK or not text.lstrip().startswith("{"):
+            raise self._failure(response.status_code, text)
+        self._has_answered = True
+        return text
+
+    def _failure(self, status: int, text: str) -> CrawlError:
+        cause = f"HTTP {status} {_solr_message(text)}".strip()
+        # A core that we have seen is missing only while Solr restarts or reloads it.
+        is_reloading = status == HTTPStatus.NOT_FOUND and self._has_answered
+        if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status in _PASSING or is_reloading:
+            return IndexUnreachable(f"Solr at {self.url} is unavailable: {cause}")
+        if status in _REFUSALS:
+            return Refused(f"Solr at {self.url} refused the request: {cause}")
+        if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            return CrawlError(
+                f"Solr at {self.url} denied access ({cause}); put a user and password in the URL"
+            )
+        return CrawlError(
+            f"there is no Solr core at {self.url} ({cause}); the URL of a core ends in /solr/NAME"
+        )
+
+
+def _split_credentials(url: str) -> tuple[str, tuple[bytes, bytes] | None]:
+    # The URL is not quoted back: in a malformed one, any part could be the password.
+    unusable = UsageError("the Solr URL must look like http://HOST:8983/solr/CORE")
+    try:
+        parts = urlsplit(url.strip())
+        host, port = (parts.hostname or "").encode("idna"), parts.port
+    except ValueError:
+        raise unusable from None
+    if parts.scheme not in ("http", "https") or not host or port == 0:
+        raise unusable
+    if parts.query or parts.fragment or "@" in parts.path or re.search(r"\s", parts.hostname or ""):
+        raise unusable
+    core_url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
+    if parts.username is None:
+        return core_url, None
+    return core_url, (unquote_to_bytes(parts.username), unquote_to_bytes(parts.password or ""))
+
+
+def _root_cause(error: BaseException) -> str:
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return _one_line(getattr(error, "strerror", None) or str(error) or type(error).__name__)
+
+
+def _solr_message(text: str) -> str:
+    try:
+        return _one_line(str(msgspec.json.decode(text)["error"]["msg"]))
+    except (msgspec.DecodeError, KeyError, TypeError):
+        return ""
+
+
+def _one_line(text: str) -> str:
+    line = " ".join(text.split())
+    half = _LONGEST_CAUSE // 2
+    return line if len(line) <= _LONGEST_CAUSE else f"{line[:half]} ... {line[-half:]}"

@@ -1,0 +1,110 @@
+"""Judges whether a core's schema can take our documents."""
+
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+from streams.index.fields import METADATA_PREFIX
+
+_KIND_BY_CLASS_WORD = {
+    "Str": "text",
+    "Text": "text",
+    "Float": "decimal",
+    "Double": "decimal",
+    "Long": "long",
+    "Int": "integer",
+    "Date": "date",
+}
+
+
+class _Need(NamedTuple):
+    kinds: tuple[str, ...]
+    is_essential: bool = False
+    # None where either will do: some of Nutch's schemas allow several titles or types.
+    multi_valued: bool | None = None
+
+
+_TEXT = ("text",)
+_NEEDS = {
+    "id": _Need(_TEXT, is_essential=True, multi_valued=False),
+    "url": _Need(_TEXT, is_essential=True, multi_valued=False),
+    "host": _Need(_TEXT, is_essential=True, multi_valued=False),
+    "title": _Need(_TEXT, is_essential=True),
+    "content": _Need(_TEXT, is_essential=True),
+    "anchor": _Need(_TEXT, is_essential=True, multi_valued=True),
+    "digest": _Need(_TEXT, is_essential=True, multi_valued=False),
+    "boost": _Need(("decimal",), is_essential=True, multi_valued=False),
+    "tstamp": _Need(("date",), is_essential=True, multi_valued=False),
+    "type": _Need(_TEXT),
+    "lang": _Need(_TEXT),
+    "lastModified": _Need(("date",)),
+    "contentLength": _Need(("long", "integer", "text")),
+    "description": _Need(_TEXT),
+    "keywords": _Need(_TEXT),
+    "version": _Need(("long",), multi_valued=False),
+}
+
+
+class CoreSchema:
+    """Reads the answer of Solr's `/schema`."""
+
+    def __init__(self, schema: dict[str, Any]) -> None:
+        types = {each["name"]: each for each in schema.get("fieldTypes", ())}
+
+        def with_defaults(field: dict[str, Any]) -> dict[str, Any]:
+            return {"indexed": True, "stored": True, **types.get(field["type"], {}), **field}
+
+        self._unique_key = schema.get("uniqueKey")
+        self._fields = {each["name"]: with_defaults(each) for each in schema.get("fields", ())}
+        # Solr tries the longest pattern first.
+        self._patterns = sorted(
+            map(with_defaults, schema.get("dynamicFields", ())), key=lambda each: -len(each["name"])
+        )
+        self._usable = {name for name in _NEEDS if self._field(name)}
+
+    def takes(self, name: str) -> bool:
+        if name.startswith(METADATA_PREFIX):
+            field = self._field(name)
+            return field is not None and _kind(field) == "text"
+        return name in self._usable
+
+    def is_searchable(self, name: str) -> bool:
+        return bool((self._field(name) or {}).get("indexed"))
+
+    def can_rank_by(self, name: str) -> bool:
+        return bool((self._field(name) or {}).get("docValues"))
+
+    def mismatches(self) -> list[str]:
+        found = []
+        if self._unique_key != "id":
+            found.append(f"its unique key is {self._unique_key or 'not set'} and must be id")
+        if missing := [name for name, need in _NEEDS.items() if need.is_essential and not self.takes(name)]:
+            found.append(f"it lacks the field{'s' * (len(missing) > 1)} {', '.join(missing)}")
+        for name, need in _NEEDS.items():
+            if (field := self._field(name)) and (fault := _fault(field, need)):
+                found.append(f"its field {name} {fault}")
+        for name, field in self._fields.items():
+            is_always_sent = name == "version" or (name in _NEEDS and _NEEDS[name].is_essential)
+            if field.get("required") and "default" not in field and not is_always_sent:
+                found.append(f"it requires the field {name}, which not every page has")
+        return found
+
+    def _field(self, name: str) -> dict[str, Any] | None:
+        matching = (each for each in self._patterns if fnmatchcase(name, each["name"]))
+        field = self._fields.get(name) or next(matching, None)
+        # Solr accepts a field that it keeps in no form, and throws it away.
+        if field and (field["indexed"] or field["stored"] or field.get("docValues")):
+            return field
+        return None
+
+
+def _kind(field: dict[str, Any]) -> str | None:
+    class_name = field.get("class", "").rpartition(".")[2]
+    return next((kind for word, kind in _KIND_BY_CLASS_WORD.items() if word in class_name), None)
+
+
+def _fault(field: dict[str, Any], need: _Need) -> str | None:
+    if _kind(field) not in need.kinds:
+        return f"has the type {field['type']} and must hold {need.kinds[0]} values"
+    if need.multi_valued not in (None, bool(field.get("multiValued"))):
+        return "must be multi-valued" if need.multi_valued else "must be single-valued"
+    return None

@@ -1,10 +1,12 @@
 """How both indexes rank hits. deploy/solr/conf/solrconfig.xml repeats it as the defaults of `/select`.
 
-A hit scores the weighted sum of its BM25 scores in three fields, times a factor for its link score.
+A hit scores the weighted sum of its BM25 scores in each field, times a factor for its link score.
 Words that stand together as in the query count once more, as a phrase.
 """
 
-FIELD_WEIGHTS = {"title": 2, "anchor": 1.5, "content": 1}
+# The title once more, reduced to English stems, so that "vacuum" favours a page called "Vacuuming".
+TITLE_STEMS = "titleStems"
+FIELD_WEIGHTS = {"title": 1.5, TITLE_STEMS: 1, "anchor": 1.5, "content": 1}
 
 # Boosts span four orders of magnitude. The factor is bounded, so that it decides only between near equals.
 _LARGEST_GAIN = 0.25

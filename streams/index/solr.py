@@ -62,7 +62,7 @@ class SolrIndex:
         return rejections
 
     def commit(self) -> None:
-        self._client.commit(softCommit=True, waitSearcher=True)
+        self._client.update(b'{"commit": {"softCommit": true, "waitSearcher": true}}')
 
     def close(self) -> None:
         self._client.close()

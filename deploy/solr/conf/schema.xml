@@ -20,6 +20,10 @@
   <field name="keywords" type="words"/>
   <dynamicField name="meta_*" type="string"/>
 
+  <!-- For ranking only. -->
+  <field name="titleStems" type="stems" stored="false"/>
+  <copyField source="title" dest="titleStems"/>
+
   <!-- The crawler's version of a document, and Solr's own for its update log. -->
   <field name="version" type="long" indexed="false"/>
   <field name="_version_" type="long" indexed="false" stored="false" useDocValuesAsStored="false"/>
@@ -42,6 +46,17 @@
       <filter class="solr.LengthFilterFactory" min="1" max="255"/>
       <filter class="solr.LowerCaseFilterFactory"/>
       <filter class="solr.ASCIIFoldingFilterFactory"/>
+    </analyzer>
+  </fieldType>
+  <fieldType name="stems" class="solr.TextField" positionIncrementGap="100" autoGeneratePhraseQueries="true">
+    <analyzer>
+      <charFilter class="solr.CJKWidthCharFilterFactory"/>
+      <tokenizer class="solr.PatternTokenizerFactory" group="0"
+                 pattern="[\p{L}\p{N}\p{M}&amp;&amp;[^\u0E00-\u0EFF\u3000-\u9FFF\uAC00-\uD7AF\uF900-\uFAFF\x{20000}-\x{3FFFF}]]+|[\p{L}\p{N}]"/>
+      <filter class="solr.LengthFilterFactory" min="1" max="255"/>
+      <filter class="solr.LowerCaseFilterFactory"/>
+      <filter class="solr.ASCIIFoldingFilterFactory"/>
+      <filter class="solr.SnowballPorterFilterFactory" language="English"/>
     </analyzer>
   </fieldType>
 </schema>

@@ -1,0 +1,175 @@
+"""The fetcher that both runtimes share: leases go in, and one result comes out for each of their URLs.
+
+Only a repeat (see `repeats`) gets no result. Everything runs on one event loop.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable
+from typing import Self
+
+from streams.fetch.client import Client
+from streams.fetch.courier import Shared
+from streams.fetch.hosts import Host, Hosts
+from streams.fetch.outcomes import deferred
+from streams.fetch.policy import FetchPolicy
+from streams.fetch.repeats import Repeats
+from streams.fetch.robots_cache import RobotsCache
+from streams.fetch.turns import Turns
+from streams.fetch.worker import Worker
+from streams.records.fetching import FetchedContent, FetchRequest
+from streams.urls.keys import host_of, origin_of
+
+__all__ = ["FetchPolicy", "Fetcher"]
+
+_TIDY_SECONDS = 5.0
+
+
+class Fetcher:
+    """Use it as an async context manager. Leaving aborts all work and defers what is unanswered.
+
+    After `emit` raises, no further URL is taken from a queue, and `submit`, `release`, `raise_if_failed`
+    and the exit all raise that exception.
+    """
+
+    def __init__(self, policy: FetchPolicy, emit: Callable[[FetchedContent], None]) -> None:
+        self._policy = policy
+        self._emit = emit
+        self._pending = 0
+        self._is_open = False
+        self._failure: Exception | None = None
+        self._tasks: dict[asyncio.Task[None], Worker] = {}
+        self._next_tidy = 0.0
+
+    async def __aenter__(self) -> Self:
+        policy = self._policy
+        self._shared = Shared(policy, Client(policy), Turns(policy), Hosts(), RobotsCache(), Repeats())
+        self._is_open = True
+        return self
+
+    async def __aexit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        self._is_open = False
+        try:
+            await self._dismiss(lambda _: True, grace_seconds=0.0)
+        finally:
+            await self._shared.client.close()
+        if error_type is None:
+            self.raise_if_failed()
+
+    @property
+    def pending(self) -> int:
+        """Requests queued or in flight."""
+        return self._pending
+
+    def raise_if_failed(self) -> None:
+        if self._failure is not None:
+            raise self._failure
+
+    def submit(self, requests: Iterable[FetchRequest]) -> None:
+        """Queue the requests. Those that are deferred at once are emitted before this returns."""
+        shared, now = self._shared, time.time()
+        self._tidy(now)
+        touched: dict[str, Host] = {}
+        for request in requests:
+            name = host_of(request.url)
+            host = touched.get(name)
+            if host is None:
+                host = touched[name] = shared.hosts.get(name, request)
+                shared.update_crawl_delay(host)
+            host.terms = request
+            if request.position == 0 and self._is_open:
+                host.leases[request.lease] = request.deadline
+            if shared.repeats.is_repeat(request):
+                continue
+            if request.lease in host.leases:
+                host.queue.append(request)
+                self._pending += 1
+            else:
+                self._answer(host, request, deferred(request, now))
+        for host in touched.values():
+            self._add_worker(host)
+        self.raise_if_failed()
+
+    async def release(self, is_released: Callable[[str], bool], grace_seconds: float) -> None:
+        """Give up the matching hosts. On return, every request they had has been answered or deferred."""
+        await self._dismiss(is_released, grace_seconds)
+        self.raise_if_failed()
+
+    async def _dismiss(self, is_released: Callable[[str], bool], grace_seconds: float) -> None:
+        tasks = {task: worker for task, worker in self._tasks.items() if is_released(worker.host.name)}
+        for task, worker in tasks.items():
+            worker.courier.is_dismissed = True
+            worker.host.workers.discard(worker)
+            if not worker.courier.is_sending:
+                task.cancel()
+        for host in self._shared.hosts:
+            if is_released(host.name):
+                self._defer_queue(host)
+        if not tasks:
+            return
+        try:
+            if grace_seconds > 0:
+                await asyncio.wait(tasks, timeout=grace_seconds)
+        finally:
+            for task in tasks:
+                task.cancel()
+        await asyncio.wait(tasks)
+
+    def _defer_queue(self, host: Host) -> None:
+        host.leases.clear()
+        queued, now = list(host.queue), time.time()
+        host.queue.clear()
+        self._pending -= len(queued)
+        for request in queued:
+            self._answer(host, request, deferred(request, now))
+
+    def _tidy(self, now: float) -> None:
+        # Nothing grows except through `submit`, so no timer is needed.
+        self._shared.repeats.age(now)
+        self._shared.turns.fill_slots()
+        if now >= self._next_tidy:
+            self._next_tidy = now + _TIDY_SECONDS
+            self._shared.hosts.forget_idle(now)
+
+    def _add_worker(self, host: Host) -> None:
+        """Workers are added one by one as pages are sent for, so that few hold a request while they wait."""
+        if host.queue and len(host.workers) < host.pace.connections(host.queue[0]):
+            worker = Worker(self._shared, host, self._add_worker)
+            host.workers.add(worker)
+            task = asyncio.create_task(self._work(worker))
+            self._tasks[task] = worker
+            task.add_done_callback(self._tasks.pop)
+
+    async def _work(self, worker: Worker) -> None:
+        host = worker.host
+        queue, workers = host.queue, host.workers
+        try:
+            while queue and worker in workers and self._failure is None:
+                if len(workers) > host.pace.connections(queue[0]):
+                    return
+                request = queue.popleft()
+                try:
+                    results = await worker.visit(request)
+                except asyncio.CancelledError:
+                    self._answer(host, request, deferred(request, time.time()))
+                    raise
+                finally:
+                    self._pending -= 1
+                for result in results:
+                    self._answer(host, request, result)
+        except Exception as bug:
+            self._failure = self._failure or bug
+        finally:
+            workers.discard(worker)
+
+    def _answer(self, host: Host, request: FetchRequest, result: FetchedContent) -> None:
+        visit = result.visit
+        visit.next_allowed = host.pace.next_allowed(request)
+        crawl_delay = self._shared.robots.crawl_delay(origin_of(result.url))
+        visit.crawl_delay = None if crawl_delay is None else max(crawl_delay, host.pace.crawl_delay)
+        if visit.outcome != "deferred":
+            self._shared.repeats.note_answer(result.url, visit.lease)
+        try:
+            self._emit(result)
+        except Exception as error:
+            self._failure = self._failure or error

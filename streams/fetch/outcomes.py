@@ -1,0 +1,120 @@
+"""Turns what a server answered, or failed to, into a fetch result."""
+
+from collections.abc import Sequence
+from http.client import responses
+
+from msgspec import Struct, field
+
+from streams.fetch.headers import first_value, safe_validator
+from streams.records.fetching import FetchedContent, FetchRequest, Outcome, Visit
+from streams.urls.normalise import BadUrl, resolve
+
+PAGE_STATUSES = frozenset({200, 203})
+REDIRECTS: dict[int, Outcome] = {
+    301: "moved",
+    308: "moved",
+    302: "moved_temporarily",
+    303: "moved_temporarily",
+    307: "moved_temporarily",
+}
+PRIVATE_ADDRESS = "private_address"
+_MAX_DETAIL_LENGTH = 300
+
+
+class Problem(Struct, frozen=True):
+    """Why there is no page."""
+
+    outcome: Outcome
+    reason: str
+    detail: str
+
+
+class Reply(Struct):
+    """What came of one HTTP request. With a problem, the status is 0 unless the headers had arrived."""
+
+    time: float
+    status: int = 0
+    headers: dict[str, str] = field(default_factory=dict)
+    body: bytes = b""
+    set_cookies: Sequence[str] = ()
+    problem: Problem | None = None
+    could_not_connect: bool = False
+    was_dropped: bool = False  # The server closed the connection instead of answering.
+
+
+def too_large(limit: int) -> Problem:
+    return Problem("gone", "too_large", f"the body is larger than fetch.max_bytes ({limit} bytes)")
+
+
+def status_problem(status: int) -> Problem:
+    outcome: Outcome = "rejected"
+    if status in (404, 410):
+        outcome = "gone"
+    elif status in (408, 429) or 500 <= status <= 599:
+        outcome = "failed"
+    return Problem(outcome, f"http_{status}", f"HTTP {status} {responses.get(status, '')}".rstrip())
+
+
+def redirect_target(url: str, reply: Reply) -> str:
+    """The normalised URL that the reply redirects to, or nothing."""
+    location = first_value(reply.headers, "location") if reply.status in REDIRECTS else ""
+    try:
+        return resolve(url, location) if location else ""
+    except BadUrl:
+        return ""
+
+
+def problem_visit(lease: int, problem: Problem, time: float, status: int = 0) -> Visit:
+    # The words may quote whatever a server sent.
+    detail = problem.detail[:_MAX_DETAIL_LENGTH].encode(errors="replace").decode()
+    return Visit(lease, problem.outcome, time, problem.reason, detail, status)
+
+
+def _redirect_visit(url: str, lease: int, reply: Reply) -> Visit:
+    status, target = reply.status, redirect_target(url, reply)
+    if target and target != url:
+        return Visit(lease, REDIRECTS[status], reply.time, f"http_{status}", "", status, target)
+    if target:
+        problem = Problem("rejected", "redirect_loop", "the URL redirects to itself")
+    elif location := first_value(reply.headers, "location"):
+        problem = Problem("rejected", "bad_redirect", f"the redirect leads to no usable URL: {location}")
+    else:
+        problem = Problem("rejected", "bad_redirect", "the redirect has no Location header")
+    return problem_visit(lease, problem, reply.time, status)
+
+
+def _valid_visit(lease: int, outcome: Outcome, reply: Reply) -> Visit:
+    etag = safe_validator(first_value(reply.headers, "etag"))
+    last_modified = safe_validator(first_value(reply.headers, "last-modified"))
+    return Visit(lease, outcome, reply.time, http_status=reply.status, etag=etag, last_modified=last_modified)
+
+
+def judge(url: str, request: FetchRequest, reply: Reply) -> FetchedContent:
+    """The result for `url`, which is the request's own or one that it redirected to."""
+    lease, status = request.lease, reply.status
+    if reply.problem:
+        visit = problem_visit(lease, reply.problem, reply.time, status)
+    elif status in PAGE_STATUSES:
+        return FetchedContent(url, _valid_visit(lease, "ok", reply), reply.headers, reply.body)
+    elif status in REDIRECTS:
+        visit = _redirect_visit(url, lease, reply)
+    elif status == 304 and url == request.url and _was_conditional(request):
+        visit = _valid_visit(lease, "not_modified", reply)
+        # A 304 need not repeat the validators.
+        visit.etag = visit.etag or safe_validator(request.etag)
+        visit.last_modified = visit.last_modified or safe_validator(request.last_modified)
+    else:
+        visit = problem_visit(lease, status_problem(status), reply.time, status)
+    return FetchedContent(url, visit, reply.headers)
+
+
+def _was_conditional(request: FetchRequest) -> bool:
+    return bool(safe_validator(request.etag) or safe_validator(request.last_modified))
+
+
+def unfetched(request: FetchRequest, problem: Problem, now: float) -> FetchedContent:
+    return FetchedContent(request.url, problem_visit(request.lease, problem, now))
+
+
+def deferred(request: FetchRequest, now: float) -> FetchedContent:
+    return FetchedContent(request.url, Visit(request.lease, "deferred", now))

@@ -1,0 +1,70 @@
+"""When one host may next be asked. Times are on the wall clock, because crawldb logs them."""
+
+from dataclasses import dataclass
+
+from streams.config import MINUTE
+from streams.fetch.headers import retry_after_seconds
+from streams.fetch.outcomes import Reply
+from streams.records.fetching import FetchRequest
+
+_FIRST_BACKOFF_SECONDS = 2.0
+_LONGEST_BACKOFF_SECONDS = 10.0 * MINUTE
+
+
+@dataclass(slots=True)
+class Pace:
+    crawl_delay: float = 0.0
+    in_flight: int = 0
+    _last_activity: float = 0.0  # The latest start or end of a request.
+    _activity_before_start: float | None = None  # Kept while that start is the latest activity.
+    _paused_until: float = 0.0
+    _backoff_seconds: float = 0.0
+    _backoff_began: float = 0.0
+
+    def is_paced(self, terms: FetchRequest) -> bool:
+        return bool(terms.delay or self.crawl_delay)
+
+    def next_allowed(self, terms: FetchRequest) -> float:
+        delay = terms.delay if terms.delay > self.crawl_delay else self.crawl_delay
+        return max(self._last_activity + delay, self._paused_until, terms.not_before)
+
+    def connections(self, terms: FetchRequest) -> int:
+        return 1 if self.crawl_delay else terms.connections
+
+    def may_start(self, terms: FetchRequest, now: float) -> bool:
+        return self.in_flight < self.connections(terms) and self.next_allowed(terms) <= now <= terms.deadline
+
+    def start(self, now: float) -> None:
+        self.in_flight += 1
+        self._activity_before_start = self._last_activity
+        self._last_activity = now
+
+    def end(self, now: float) -> None:
+        self.in_flight -= 1
+        self._activity_before_start = None
+        self._last_activity = now
+
+    def withdraw(self, started: float) -> None:
+        """End a request that never reached the host, and so costs no delay."""
+        self.in_flight -= 1
+        if self._activity_before_start is not None and self._last_activity <= started:
+            self._last_activity = self._activity_before_start
+        self._activity_before_start = None
+
+    def pause(self, until: float) -> None:
+        self._paused_until = max(self._paused_until, until)
+
+    def heed(self, reply: Reply, now: float) -> None:
+        """Slow down if the reply asks for it."""
+        # Requests that were in flight together count as one warning, and do not take it back.
+        is_news = reply.time >= self._backoff_began
+        if reply.status in (429, 503) and (seconds := retry_after_seconds(reply.headers, now)):
+            self.pause(now + seconds)
+        elif reply.status == 429:
+            if is_news:
+                doubled = max(2 * self._backoff_seconds, _FIRST_BACKOFF_SECONDS)
+                self._backoff_seconds = min(doubled, _LONGEST_BACKOFF_SECONDS)
+                self._backoff_began = now
+            self.pause(now + self._backoff_seconds)
+        elif is_news and 0 < reply.status < 500:
+            self._backoff_seconds = 0.0

@@ -1,0 +1,18 @@
+"""What the fetcher asks of the runtime around it."""
+
+from typing import Protocol
+
+from streams.config import Config
+
+
+class FetchPolicy(Protocol):
+    """Its answers may change while the fetcher runs. It is asked for every request, so it must be quick."""
+
+    @property
+    def config(self) -> Config: ...
+
+    def covers(self, url: str) -> bool:
+        """Whether the URL is in scope and passes the URL rules."""
+
+    def trusts(self, host: str) -> bool:
+        """Whether the user named this host, so that it may have a private address."""

@@ -1,0 +1,98 @@
+"""Reads robots.txt to RFC 9309.
+
+The group is chosen here, because protego takes a group named `my` to mean the agent `mybot` and keeps
+every agent's rules in memory. Protego matches the paths.
+"""
+
+import codecs
+import math
+import re
+from dataclasses import dataclass, field
+
+from protego import Protego
+
+from streams.fetch.settings import PRODUCT_TOKEN
+
+ROBOTS_BYTES = 512 * 1024  # The RFC asks for at least 500 KiB.
+
+_LINE_END = re.compile(r"[\r\n]+")
+# Common misspellings and a missing colon are forgiven.
+_RECORD = re.compile(
+    r"\s*+(?:(?P<agent>user[- ]?agent)|(?P<allow>allow)|(?P<disallow>dis{1,2}al{1,2}[oa]w|diasllow)"
+    r"|(?P<delay>crawl[- ]delay))(?:\s*+:|\s)(?P<value>[^#]*)",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    """What one robots.txt says to this crawler."""
+
+    crawl_delay: float = 0.0
+    count: int = 0
+    matcher: Protego | None = None  # None if nothing is disallowed.
+
+    def allows(self, url: str) -> bool:
+        return self.matcher is None or self.matcher.can_fetch(url, "*")
+
+
+ALLOW_ALL = Rules()
+
+
+@dataclass(slots=True)
+class _Group:
+    allowed: list[str] = field(default_factory=list)
+    disallowed: list[str] = field(default_factory=list)
+    crawl_delay: float = 0.0
+
+    def rules(self) -> Rules:
+        if not self.disallowed:
+            return Rules(self.crawl_delay)
+        lines = [f"Allow: {path}" for path in self.allowed] + [f"Disallow: {p}" for p in self.disallowed]
+        return Rules(self.crawl_delay, len(lines), Protego.parse("\n".join(["User-agent: *", *lines])))
+
+
+def _lines(body: bytes) -> list[str]:
+    is_cut = len(body) > ROBOTS_BYTES
+    body = body[:ROBOTS_BYTES]
+    if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = body.decode("utf-16", errors="replace")
+    else:
+        text = body.decode(errors="replace").lstrip("\ufeff\ufffd")  # A BOM, or the remains of one.
+    lines = _LINE_END.split(text)
+    # Half a rule would cover more than the whole one.
+    return lines[:-1] if is_cut else lines
+
+
+def _seconds(value: str) -> float:
+    try:
+        seconds = float(value)
+    except ValueError:
+        return 0.0
+    return seconds if math.isfinite(seconds) else 0.0
+
+
+def parse_robots(body: bytes, names: frozenset[str]) -> Rules:
+    """Merge the groups that carry one of the lower-case names; without any, those for `*`."""
+    groups: dict[str, _Group] = {}
+    addressed: dict[str, _Group] = {}
+    has_rules = False
+    for record in filter(None, map(_RECORD.match, _lines(body))):
+        value = record["value"].strip()
+        if record["agent"]:
+            if has_rules:
+                addressed, has_rules = {}, False
+            token = PRODUCT_TOKEN.match(value)
+            if token and token[0].lower() in names:
+                addressed["named"] = groups.setdefault("named", _Group())
+            elif value.split()[:1] == ["*"]:
+                addressed["*"] = groups.setdefault("*", _Group())
+        elif record["delay"]:
+            for group in addressed.values():
+                group.crawl_delay = max(group.crawl_delay, _seconds(value))
+        else:
+            has_rules = True
+            for group in addressed.values() if value else ():
+                (group.allowed if record["allow"] else group.disallowed).append(value)
+    chosen = groups.get("named") or groups.get("*")
+    return chosen.rules() if chosen else ALLOW_ALL

@@ -1,0 +1,119 @@
+"""Gives requests their turn: first under the host's pace, then under the limit on all connections.
+
+A request that waits for its host holds no connection slot, so a slow host delays no other.
+"""
+
+import asyncio
+import time
+from collections import deque
+from contextlib import suppress
+
+from streams.fetch.hosts import Host
+from streams.fetch.policy import FetchPolicy
+from streams.records.fetching import FetchRequest
+
+# uvloop rounds timers to milliseconds, and would spin on a shorter one.
+_SHORTEST_WAIT_SECONDS = 0.001
+
+
+async def wait_for_event(event: asyncio.Event, until: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(max(until - time.time(), _SHORTEST_WAIT_SECONDS)):
+            await event.wait()
+
+
+class Turns:
+    """Every turn that `take` or `wait` grants is handed back through `finish` or `withdraw`."""
+
+    def __init__(self, policy: FetchPolicy) -> None:
+        self._policy = policy
+        self._slots_in_use = 0
+        self._slot_line: deque[asyncio.Future[None]] = deque()
+
+    def take(self, host: Host, terms: FetchRequest) -> bool:
+        """Take a turn if there is one right now."""
+        now = time.time()
+        if host.waiting or not host.pace.may_start(terms, now) or not self._take_slot():
+            return False
+        host.pace.start(now)
+        return True
+
+    async def wait(self, host: Host, terms: FetchRequest) -> bool:
+        """Wait for a turn. Return False as soon as it is clear that none comes before the deadline."""
+        if _is_too_late(host, terms):
+            return False
+        host.waiting += 1
+        try:
+            async with host.line:
+                return await self._wait_at_front(host, terms)
+        finally:
+            host.waiting -= 1
+
+    def finish(self, host: Host, now: float) -> None:
+        host.pace.end(now)
+        self._hand_back(host)
+
+    def withdraw(self, host: Host, started: float) -> None:
+        host.pace.withdraw(started)
+        self._hand_back(host)
+
+    def fill_slots(self) -> None:
+        """Give the free slots to those who have waited longest."""
+        while self._slot_line and self._slots_in_use < self._policy.config.fetch.connections:
+            granted = self._slot_line.popleft()
+            if not granted.done():
+                self._slots_in_use += 1
+                granted.set_result(None)
+
+    async def _wait_at_front(self, host: Host, terms: FetchRequest) -> bool:
+        pace = host.pace
+        while not _is_too_late(host, terms):
+            now = time.time()
+            if not pace.may_start(terms, now):
+                allowed = pace.next_allowed(terms)
+                host.request_ended = asyncio.Event()
+                await wait_for_event(host.request_ended, allowed if allowed > now else terms.deadline)
+                host.request_ended = None
+            elif self._take_slot() or await self._wait_for_slot(terms.deadline):
+                now = time.time()
+                if pace.may_start(terms, now):
+                    pace.start(now)
+                    return True
+                self._free_slot()
+        return False
+
+    def _take_slot(self) -> bool:
+        if self._slot_line:
+            self.fill_slots()
+        if self._slots_in_use >= self._policy.config.fetch.connections:
+            return False
+        self._slots_in_use += 1
+        return True
+
+    async def _wait_for_slot(self, deadline: float) -> bool:
+        granted: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._slot_line.append(granted)
+        try:
+            async with asyncio.timeout(max(deadline - time.time(), _SHORTEST_WAIT_SECONDS)):
+                await granted
+        except (TimeoutError, asyncio.CancelledError) as interruption:
+            if not granted.cancelled():
+                self._free_slot()
+            if isinstance(interruption, asyncio.CancelledError):
+                raise
+            return False
+        return True
+
+    def _free_slot(self) -> None:
+        self._slots_in_use -= 1
+        if self._slot_line:
+            self.fill_slots()
+
+    def _hand_back(self, host: Host) -> None:
+        self._free_slot()
+        if host.request_ended:
+            host.request_ended.set()
+
+
+def _is_too_late(host: Host, terms: FetchRequest) -> bool:
+    return max(time.time(), host.pace.next_allowed(terms)) > terms.deadline

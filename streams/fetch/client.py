@@ -73,7 +73,7 @@ class Client:
                 async with asyncio.timeout(config.timeout_seconds):
                     await self._resolver.permitted(host)
             async with self._session.get(
-                _parse_url(url), headers=headers, allow_redirects=False, timeout=self._timeout
+                _parse_url(url, host), headers=headers, allow_redirects=False, timeout=self._timeout
             ) as response:
                 reply.status = status = response.status
                 reply.headers = storable_headers(response.headers.items())
@@ -98,11 +98,15 @@ class Client:
         return reply
 
 
-def _parse_url(url: str) -> URL:
+def _parse_url(url: str, host: str) -> URL:
+    """aiohttp must read the same host from the URL as the guard and the pacing did."""
     try:
-        return URL(url, encoded=True)
+        parsed = URL(url, encoded=True)
+        if parsed.raw_host == host.strip("[]"):
+            return parsed
     except ValueError as error:
         raise aiohttp.InvalidURL(url) from error
+    raise aiohttp.InvalidURL(url)
 
 
 async def _read(response: aiohttp.ClientResponse, limit: int) -> bytes:

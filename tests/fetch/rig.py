@@ -102,3 +102,7 @@ def gaps(*sites):
 def most_at_once(*sites):
     log = [request for site in sites for request in site.log]
     return max(sum(other.start <= request.start < other.end for other in log) for request in log)
+
+
+def pages(site, count, first=0):
+    return [site.url(f"/{number}") for number in range(first, first + count)]

@@ -14,17 +14,22 @@ from streams.urls.seeds import MAX_LINE_LENGTH, BadSeed, parse_seed
 _DELIMITERS = "\t,;"
 # The better name first: a table may have both "Site" and "URL".
 _URL_HEADINGS = (
-    re.compile(r"(?:[a-z]+[ _-]?){0,1}ur[li]s?(?: [a-z]+)?|网址|链接", re.IGNORECASE),
-    re.compile(r"(?:web ?)?(?:address|link|site|page)(?:e?s)?|(?:seed|domain|host|homepage)s?|loc", re.I),
+    re.compile(r"(?:[a-z]+[ _-]?)?ur[li]s?(?: [a-z]+)?|网址|链接", re.IGNORECASE),
+    re.compile(
+        r"(?:web ?)?(?:address|link|site|page)(?:e?s)?|(?:seed|domain|host|homepage)s?|loc", re.IGNORECASE
+    ),
 )
 _SEPARATOR_HINT = re.compile(r"sep=([\t,;|])")
-_ADDRESS = re.compile(r"://|\w\.\w+/")
-# Commas and semicolons are legal in a URL, but not in its host, and unheard of in these places.
+_ADDRESS = re.compile(r"://|\b(?!nutch\.)\w++\.\w\w|localhost")
+_URL_CELL = re.compile(r"https?://", re.IGNORECASE)
+_FIELD_CELL = re.compile(r"[\w.-]++=")
+# Commas and semicolons are legal in a URL, so only these places show that one ends a cell.
 _CELL_BOUNDARY = re.compile(
     r"""\s*+(?:
-        "(?:[^"]|"")*+"\s*+(?P<quoted>[\t,;]|$)
-      | (?:https?://)?+[^/?\t,;]*+(?P<host>[,;])
-      | [^\t]*?(?P<spaced>[,;])(?:[ "]|[,;]*+\s*+$)
+        (?:"[^"]*+")+\ *+ (?:([\t,;])|$)                           # after a quoted cell
+      | [^\t/]*+ (\t) (?:[^\t]*+\t)*? "?https?://                  # before the column that has the URL
+      | (?>https?://|) [^/?\t,;]*+ ([,;]) (?![^/?\t]*@)            # in the host, unless in a password
+      | [^\t]*? (?<![,;]) ([,;]) [,;]*+ (?:[ "]|nutch\.|\s*+$)     # before a space, a quote, a key or the end
     )""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -81,7 +86,7 @@ class _Layout:
         if self._before_first_seed and self._read_heading(line):
             return None
         delimiter = self._delimiter
-        if not delimiter and ("," in line or ";" in line or '"' in line):
+        if not delimiter and ("," in line or ";" in line or '"' in line or "\t" in line):
             delimiter = self._delimiter_of(line)
         seed = self._read_row(line, delimiter) if delimiter else parse_seed(line)
         if seed:
@@ -108,20 +113,23 @@ class _Layout:
 
     def _delimiter_of(self, line: str) -> str:
         if boundary := _CELL_BOUNDARY.match(line):
-            return boundary["quoted"] or boundary["host"] or boundary["spaced"] or ","
+            return next(filter(None, boundary.groups()), ",")
         return max(_DELIMITERS, key=line.count) if self._is_csv else ""
 
     def _read_row(self, line: str, delimiter: str) -> Seed | None:
         cells = _cells(line, delimiter)
         if not any(cells) or cells[0].startswith("#"):
             return None
+        if self._before_first_seed and len(cells) == 1 and _ADDRESS.search(cells[0]):
+            # What looked like a row of headings was a title with a comma in it.
+            self._delimiter, self._url_column = "", None
         column = self._url_column
         if column is None:
-            column = next((place for place, cell in enumerate(cells) if "://" in cell), 0)
+            column = next((place for place, cell in enumerate(cells) if _URL_CELL.match(cell)), 0)
         if column >= len(cells) or not cells[column]:
             raise BadSeed(f"no URL in column {column + 1}")
-        fields = [cell for cell in cells[column + 1 :] if "://" not in cell.partition("=")[0]]
-        return parse_seed("\t".join([cells[column], *fields]))
+        address = cells.pop(column)
+        return parse_seed("\t".join([address, *filter(_FIELD_CELL.match, cells)]))
 
 
 def _cells(line: str, delimiter: str) -> list[str]:

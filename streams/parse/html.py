@@ -8,13 +8,13 @@ from streams.config import Config
 from streams.parse.directives import NOFOLLOW, meta_directives, robot_names
 from streams.parse.document import Document
 from streams.parse.markup import build_tree, without_gaps
-from streams.parse.outlinks import Link, collect_outlinks, leads_to_page, refresh_href, rel_tokens
+from streams.parse.outlinks import Link, collect_outlinks, leads_to_page, refresh_href
 from streams.parse.resolver import HrefCache, Resolver
 from streams.records.fetching import FetchedContent
 from streams.urls.normalise import BadUrl, resolve
 
 # Each name costs a test of every element. [href] stands for a, area, link and base.
-_SELECTOR = "[href],meta,title,script,style,frame,iframe,noframes,noembed"
+_SELECTOR = '[href]:not([href^="#"]),meta,title,script,style,frame,iframe,noframes,noembed'
 _NOT_TEXT = frozenset({"title", "script", "style", "iframe", "noframes", "noembed"})
 
 
@@ -68,12 +68,11 @@ class _Scan:
 
     def _read_link(self, node: LexborNode) -> None:
         attributes = node.attributes
-        href = attributes.get("href")
-        rels = rel_tokens(attributes.get("rel"))
-        if href and leads_to_page(rels, attributes.get("type")):
+        href, rel = attributes.get("href"), attributes.get("rel")
+        if href and rel and leads_to_page(rel, attributes.get("type")):
             self.links.append(href)
             # The body may hold what visitors wrote, and they must not be able to hide the page.
-            if "canonical" in rels and not self.canonical_href and _parent_tag(node) == "head":
+            if "canonical" in rel.lower() and not self.canonical_href and _parent_tag(node) == "head":
                 self.canonical_href = href
 
     def _read_meta(self, attributes: dict[str, str | None]) -> None:

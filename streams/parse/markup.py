@@ -2,7 +2,7 @@
 
 The tree's text joins all nodes either with spaces, which breaks `<b>W</b>ord`, or without, which glues
 table cells together. Visiting the blocks from Python would cost more than parsing. So one substitution
-puts a form feed, which is white space to HTML, before every tag that is not inline.
+puts a form feed, which is white space to HTML, after each text that runs up to the tag of a block.
 """
 
 import codecs
@@ -20,7 +20,19 @@ _INLINE_TAGS = (
     "ins del q sub sup time wbr nobr bdi bdo data strike"
 )
 _INLINE = "|".join([_INLINE_TAGS, _INLINE_TAGS.upper()]).replace(" ", "|")
-_BLOCK_EDGE = re.compile(rf"<(?=/?+(?!(?:{_INLINE})[\s/>])[A-Za-z])".encode())
+_INLINE_TAG = rf"/?+(?:{_INLINE})[\s/>]"
+_LINK_AFTER_LINK = r"/[aA]><[aA]\s"
+_BLOCK_EDGE = re.compile(
+    rf"""<(?<=[^\s>]<)  # Tags start right after text.
+    (?! (?:/span|/a|/code)>[^<] | /span><span\ [^<>]*+>[^<] )  # A short cut past the commonest inline ones.
+    (?=
+        # Any inline tags and comments,
+        (?>(?: (?!{_LINK_AFTER_LINK}) (?:{_INLINE_TAG}|[!?]) [^<]*+<(?<=><) )*)
+        # then a block, the next entry of a menu, or a comment that has tags in it.
+        (?: (?!{_INLINE_TAG})/?[A-Za-z] | {_LINK_AFTER_LINK} | !--[^<>]*+< )
+    )""".encode(),
+    re.VERBOSE,
+)
 _GAP_AND_EDGE = "\f<"
 # XML may write these as empty tags. To an HTML parser they stay open and swallow the page.
 _EMPTY_XML_TAG = re.compile(rb"<(script|style|title|textarea|iframe|template|a)(\s[^<>]*)?/>")

@@ -11,7 +11,7 @@ from streams.parse.document import Refused
 
 # Browsers stop nesting at 512.
 MAX_DEPTH = 2000
-# However these nest, they take less than a second.
+# However these nest, they take about a second at most.
 _HARMLESS_TAGS = 25_000
 _SLICE_BYTES = 32_768
 # First leaves any comment or script. A template is the one element that may stand anywhere, even in a table.

@@ -14,27 +14,31 @@ MAX_LINK_BYTES = 16_000_000
 _FRAMING_BYTES = 8
 
 _NAVIGATION_RELS = frozenset(
-    "appendix archives author begin bookmark canonical chapter contents copyright end first glossary help "
-    "home index last license next parent prev previous privacy-policy section start subsection "
-    "terms-of-service toc top up".split()
+    {"next", "prev", "previous", "first", "last", "begin", "end", "start", "up", "parent", "top", "home"}
+    | {"contents", "toc", "index", "glossary", "chapter", "section", "subsection", "appendix", "archives"}
+    | {"author", "copyright", "license", "privacy-policy", "terms-of-service", "help", "bookmark"}
+    | {"canonical"}
 )
 # These lead to a page or, as their type says, to a feed or a description for machines.
 _TYPED_RELS = frozenset({"alternate", "search"})
 _RESOURCE_RELS = frozenset({"stylesheet", "icon", "preload", "modulepreload"})
 _REFRESH = re.compile(
-    r"""\s*+[\d.]++[\s;,]++(?:url\s*+=\s*+)?+(?:"([^"]*)|'([^']*)|(.+))""", re.IGNORECASE | re.DOTALL
+    r"""\s*+[\d.]++[\s;,]++(?>url\s*+=\s*+|)(?:"([^"]*)|'([^']*)|(.+))""", re.IGNORECASE | re.DOTALL
 )
 
 # An element that may have an anchor, or the href of one that has none.
 Link = LexborNode | str
 
 
-def rel_tokens(rel: str | None) -> list[str]:
-    return rel.lower().replace(",", " ").split() if rel else []
+def rel_tokens(rel: str) -> list[str]:
+    return rel.lower().replace(",", " ").split()
 
 
-def leads_to_page(rels: list[str], content_type: str | None) -> bool:
+def leads_to_page(rel: str, content_type: str | None) -> bool:
     """Judge a `<link>` element."""
+    if rel in _NAVIGATION_RELS:
+        return True
+    rels = rel_tokens(rel)
     if "nofollow" in rels or not _RESOURCE_RELS.isdisjoint(rels):
         return False
     if not _NAVIGATION_RELS.isdisjoint(rels):
@@ -54,14 +58,12 @@ def collect_outlinks(url: str, links: list[Link], resolver: Resolver, limits: Li
     room = MAX_LINK_BYTES
     for link in links:
         if isinstance(link, str):
-            href: str | None = link
-            rel = None
+            href, rel = link, None
         else:
             attributes = link.attributes
-            href, rel = attributes.get("href"), attributes.get("rel")
-        if href is None:
-            continue
-        href = href.partition("#")[0]
+            href, rel = attributes.get("href") or "", attributes.get("rel")
+        if "#" in href:
+            href = href.partition("#")[0]
         target = known_target(href)
         if target is None:
             target = resolver.target_of(href)

@@ -12,7 +12,7 @@ _SPACE_RUN = re.compile(b"  +")
 
 def tidy_utf8(text: str, max_bytes: int) -> bytes:
     """Tidy a text of any length, with no work in Python for each word."""
-    utf8 = text.encode(errors="replace")
+    utf8 = text.replace("\xa0", " ").encode(errors="replace")
     if not text.isascii():
         # Searching only the characters beyond ASCII is several times faster than searching them all.
         for blank in set(_WIDE_BLANK.findall(utf8.translate(None, _ASCII).decode())):

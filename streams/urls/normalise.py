@@ -22,9 +22,9 @@ _SEGMENT = rf"(?!\.)[{_SAFE}]++"
 # Matches only URLs that need no change. It may miss some of those, which then take the long way.
 _is_clean = re.compile(
     rf"""https?://
-    (?: (?:(?!xn--)[a-z0-9-]{{1,40}}+\.){{0,5}}+ [a-z][a-z0-9]{{0,40}}+ | {_IPV4} )
+    (?: (?:(?!xn--)[a-z0-9-]{{1,40}}+\.){{0,5}} [a-z][a-z0-9]{{0,40}}+ | {_IPV4} )
     (?: :(?!80/|443/) (?:[1-9][0-9]{{0,3}}|[1-5][0-9]{{4}}) )?
-    / (?:{_SEGMENT}/?+)*+ (?:\?[{_SAFE}/?]*+)?""",
+    / (?:{_SEGMENT}/?+)* (?:\?[{_SAFE}/?]*+)?""",
     re.VERBOSE,
 ).fullmatch
 
@@ -32,11 +32,11 @@ _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
 _ESCAPE_OR_UNSAFE = re.compile(r'%[0-9A-Fa-f]{2}|[% "<>\[\]^`{|}]')
 _SLASH_RUN = re.compile("//+")
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:(?![0-9]+(?:[/?#]|$))")
-_USER_INFO = re.compile(r"(?!mailto:)(?:https?:[/\\]*|//)?+[^/\\?#]*@", re.IGNORECASE)
+_USER_INFO = re.compile(r"(?!mailto:)(?>https?:[/\\]*|//|)[^/\\?#]*@", re.IGNORECASE)
 _BARE_HOST = re.compile(r"(?P<host>\[[^\]]*\]|[^/\\?#:]*)(?::(?P<port>[0-9]+))?(?:[/\\?#]|$)")
 _LOCAL_OR_ADDRESS = re.compile(rf"{_IPV4}|\[.*\]|(?:[\w-]+\.)*localhost", re.IGNORECASE)
 _NAME_CHARACTER = r"[\w\-\x80-\U0010ffff]"
-_DOMAIN_NAME = re.compile(rf"(?:{_NAME_CHARACTER}++[.。])++(?![0-9]){_NAME_CHARACTER}{{2,}}+\.?")
+_DOMAIN_NAME = re.compile(rf"(?:{_NAME_CHARACTER}++[.。])+(?![0-9]){_NAME_CHARACTER}{{2,}}+\.?")
 _PLAIN_HOST = re.compile(r"https?://(?:[a-z0-9._-]++|\[[0-9a-f:]++\])[:/]")
 
 
@@ -47,6 +47,8 @@ class BadUrl(ValueError):
 def normalise(url: str) -> str:
     if len(url) <= MAX_URL_LENGTH and _is_clean(url):
         return url
+    if len(url) < MAX_URL_LENGTH and url.count("/") == 2 and _is_clean(with_path := url + "/"):
+        return with_path
     # An opaque base makes the parser refuse anything relative.
     return resolve("about:blank", url)
 

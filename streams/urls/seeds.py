@@ -120,13 +120,14 @@ def _seed_url(address: str) -> str:
 
 
 def _set_field(seed: Seed, key: str, value: str) -> None:
-    if key == "nutch.score":
+    name = key.lower()
+    if name == "nutch.score":
         seed.score = _number(key, value)
-    elif key == "nutch.fetchInterval":
+    elif name == "nutch.fetchinterval":
         seconds = _number(key, value)
         if not seed.fixed_interval:
             seed.interval_seconds = seconds
-    elif key == "nutch.fetchInterval.fixed":
+    elif name == "nutch.fetchinterval.fixed":
         # Nutch writes -1 for "not fixed".
         if (seconds := _number(key, value)) != -1:
             seed.interval_seconds, seed.fixed_interval = seconds, True

@@ -80,6 +80,7 @@ class SolrIndex:
             defType="edismax",
             qf=" ".join(weights),
             uf="-*",
+            expandMacros="false",
             pf="",
             mm=0,
             tie=1,

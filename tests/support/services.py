@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 import tempfile
 import uuid
 from pathlib import Path
@@ -10,10 +12,13 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
+from streams.index.sink import Document
 from streams.services.launcher import down, up
 from streams.services.solr import CONFIGSET
 
 _FOLDER = pytest.StashKey[Path]()
+_JANITOR = pytest.StashKey[subprocess.Popen]()
+_DOWN = "import pathlib, sys; from streams.services.launcher import down; down(pathlib.Path(sys.argv[1]))"
 
 
 def pytest_configure(config):
@@ -21,6 +26,14 @@ def pytest_configure(config):
         config.stash[_FOLDER] = Path(config.workerinput["services_folder"])
     else:
         config.stash[_FOLDER] = Path(tempfile.mkdtemp(prefix="streamcrawl-services-"))
+        # Stops the services if pytest is killed: `read` returns when our end of the pipe closes.
+        config.stash[_JANITOR] = subprocess.Popen(
+            ["sh", "-c", 'read _; exec "$@"', "janitor", sys.executable, "-c", _DOWN, config.stash[_FOLDER]],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -29,10 +42,12 @@ def pytest_configure_node(node):
 
 
 def pytest_unconfigure(config):
-    if hasattr(config, "workerinput") or _FOLDER not in config.stash:
+    if _JANITOR not in config.stash:
         return
     folder = config.stash[_FOLDER]
     down(folder)
+    with config.stash[_JANITOR] as janitor:
+        janitor.kill()
     # A failed start names its log, which must still be there afterwards.
     if not (folder / "failed").exists():
         shutil.rmtree(folder)
@@ -93,3 +108,25 @@ def make_solr_core(services, services_folder):
 def solr_core(make_solr_core):
     """The URL of a fresh, empty core with our configset."""
     return make_solr_core()
+
+
+def make_document(name="page", **fields):
+    """A document for an index, at http://site.test/NAME."""
+    usual = {
+        "url": f"http://site.test/{name}",
+        "version": 1,
+        "title": "",
+        "content": "",
+        "anchors": [],
+        "digest": "0f" * 16,
+        "boost": 1.0,
+        "fetch_time": 1_700_000_000.0,
+        "media_type": "text/html",
+        "length": 100,
+        "language": "",
+        "last_modified": "",
+        "description": "",
+        "keywords": "",
+        "metadata": {},
+    }
+    return Document(**usual | fields)

@@ -11,3 +11,7 @@ class UsageError(CrawlError):
     """The command, or a setting, is wrong."""
 
     exit_code = 2
+
+
+class NoSuchCrawl(CrawlError):
+    """The cluster lacks the crawl's topics."""

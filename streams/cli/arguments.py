@@ -1,0 +1,176 @@
+"""The commands and their options. An option whose destination has a dot sets that setting."""
+
+import argparse
+from typing import Any, NoReturn
+
+ROLES = ("inject", "crawldb", "fetch", "parse", "dedup", "index")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see --help)\n")
+
+
+def _count(text: str) -> int:
+    if not (text.isdecimal() and 0 < int(text) < 1 << 31):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above zero")
+    return int(text)
+
+
+def _seconds(text: str) -> float:
+    if not text.replace(".", "", 1).isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds")
+    return float(text)
+
+
+def _setting(parser: Any, flag: str, name: str, metavar: str, text: str, **details: Any) -> None:
+    parser.add_argument(flag, dest=name, metavar=metavar, help=text, **details)
+
+
+def _add_common(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("where the crawl lives")
+    group.add_argument("--dir", help="the embedded crawl's folder, or a worker's state (default ./crawl)")
+    _setting(group, "--kafka", "kafka.brokers", "HOST:PORT", "a cluster's broker")
+    _setting(group, "--name", "kafka.name", "NAME", "the prefix of its topics and groups (default crawl)")
+    _setting(group, "--solr", "index.solr", "URL", "a Solr core or collection")
+    group = parser.add_argument_group("settings and output")
+    group.add_argument("--config", metavar="FILE", help="a TOML file of settings")
+    group.add_argument("--set", action="append", default=[], metavar="SECTION.KEY=VALUE", help="one setting")
+    group.add_argument("--json", action="store_true", help="print JSON Lines")
+    group.add_argument("-v", "--verbose", action="store_true", help="log details, the libraries' too")
+
+
+def _add_crawl_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("how to crawl")
+    _setting(
+        group, "--scope", "crawl.scope", "prefix|host|domain|any", "how far from the seeds (default host)"
+    )
+    _setting(group, "--depth", "crawl.depth", "N", "most links from a seed, or none")
+    _setting(group, "--max-pages", "crawl.max_pages", "N", "most URLs to fetch in all, or none")
+    _setting(group, "--exclude", "crawl.exclude", "PATTERN", "leave out matching URLs", action="append")
+    _setting(group, "--include", "crawl.include", "PATTERN", "crawl only matching URLs", action="append")
+    _setting(group, "--delay", "fetch.delay", "SECONDS", "between requests to a host (default 1)")
+    _setting(group, "--connections-per-host", "fetch.connections_per_host", "N", "default 1")
+    _setting(group, "--agent", "fetch.agent", "NAME", "for User-Agent and robots.txt (default streamcrawl)")
+    _setting(group, "--contact", "fetch.contact", "URL", "where a site's owner can reach you")
+    _setting(
+        group,
+        "--allow-network",
+        "fetch.allow_networks",
+        "CIDR",
+        "private addresses to allow",
+        action="append",
+    )
+    switch = argparse.BooleanOptionalAction
+    group.add_argument(
+        "--index", dest="index.enabled", action=switch, help="build a search index (default yes)"
+    )
+
+
+def _add_seeds(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("urls", nargs="*", metavar="URL")
+    parser.add_argument("--seeds", action="append", default=[], metavar="PATH", help="a file, a folder or -")
+
+
+def _add_targets(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("targets", nargs="*", metavar="URL_OR_HOST")
+    parser.add_argument("--all", action="store_true", help="the whole crawl")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="streamcrawl", description="Crawl the web and keep a search index true to it.")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, handler: str, text: str) -> argparse.ArgumentParser:
+        subparser = commands.add_parser(name, help=text, description=text, allow_abbrev=False)
+        subparser.set_defaults(handler=handler)
+        _add_common(subparser)
+        return subparser
+
+    _add_running_commands(command)
+    _add_steering_commands(command)
+    _add_reading_commands(command)
+    return parser
+
+
+def _add_running_commands(command: Any) -> None:
+    command("demo", "demo:demo", "crawl and search a small bundled site, with no network")
+
+    crawl = command("crawl", "crawl:crawl", "crawl on this machine until idle; the same command resumes")
+    _add_seeds(crawl)
+    crawl.add_argument("--refetch", action="store_true", help="make every known URL due now")
+    crawl.add_argument("--forever", action="store_true", help="keep recrawling")
+    _add_crawl_options(crawl)
+
+    worker = command("worker", "worker:worker", "join a crawl on Kafka")
+    worker.add_argument("--roles", default=",".join(ROLES), help="default %(default)s")
+    _setting(worker, "--partitions", "kafka.partitions", "N", "for a new crawl's topics (default 6)")
+    worker.add_argument(
+        "--change-settings", action="store_true", help="give the whole cluster these settings"
+    )
+    _add_crawl_options(worker)
+
+    services = command("services", "services:services", "start or stop real Kafka and Solr on loopback")
+    services.add_argument("action", choices=("up", "down"))
+
+
+def _add_steering_commands(command: Any) -> None:
+    inject = command("inject", "steering:inject", "add seeds")
+    _add_seeds(inject)
+    modes = inject.add_mutually_exclusive_group()
+    modes.add_argument(
+        "--mode", choices=("keep", "update", "overwrite"), default="keep", help="for known URLs"
+    )
+    for mode in ("update", "overwrite"):
+        modes.add_argument(f"--{mode}", dest="mode", action="store_const", const=mode, help=f"--mode {mode}")
+
+    _add_targets(command("recrawl", "steering:recrawl", "make URLs or hosts due now"))
+
+    deletes = command("deletes", "steering:deletes", "list, release or cancel mass deletes that are held")
+    deletes.add_argument("action", choices=("list", "release", "cancel"))
+    _add_targets(deletes)
+
+    merge = command("merge", "merge:merge", "fold other crawls' pages and links into this one")
+    merge.add_argument("sources", nargs="+", metavar="SOURCE", help="a folder, or kafka://HOST:PORT/NAME")
+
+    command("reindex", "reindex:reindex", "fill a search index from the stored pages, with no fetch")
+    for name, text in (
+        ("wait", "return once the crawl is idle"),
+        ("rank", "pass scores on until they settle"),
+    ):
+        command(name, f"waiting:{name}", text).add_argument("--timeout", type=_seconds, metavar="SECONDS")
+
+
+def _add_reading_commands(command: Any) -> None:
+    command("status", "reading:status", "show what the crawl is doing")
+
+    search = command("search", "reading:search", "search the index")
+    search.add_argument("query", nargs="+")
+    search.add_argument("--limit", type=_count, default=10, metavar="N", help="default %(default)s")
+
+    command("export", "reading:export", "print every indexed document as JSON Lines")
+
+    readdb = command("readdb", "readdb:readdb", "show the state of URLs")
+    what = readdb.add_mutually_exclusive_group(required=True)
+    what.add_argument("--stats", action="store_true")
+    what.add_argument("--url")
+    what.add_argument("--dump", action="store_true")
+    what.add_argument("--top", type=_count, metavar="N", help="the highest scores")
+    readdb.add_argument("--format", choices=("text", "csv", "json"), default="text")
+    filters = readdb.add_argument_group("filters")
+    filters.add_argument("--status", action="append", help="only this status")
+    filters.add_argument("--host", help="only this host")
+    filters.add_argument("--regex", help="only URLs in which this is found")
+    filters.add_argument("--retries", type=_count, metavar="N", help="only those that failed N times or more")
+
+    readlinkdb = command("readlinkdb", "links:readlinkdb", "show who links to a URL")
+    what = readlinkdb.add_mutually_exclusive_group(required=True)
+    what.add_argument("--url")
+    what.add_argument("--dump", action="store_true")
+    readlinkdb.add_argument("--regex", help="only targets in which this is found")
+
+    command("readseg", "reading:readseg", "show what was fetched and parsed for a URL").add_argument("url")
+
+    tail = command("tail", "tail:tail", "print a topic's records as JSON Lines")
+    tail.add_argument("topic", help="such as changes")
+    tail.add_argument("-f", "--follow", action="store_true", help="wait for more")

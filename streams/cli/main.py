@@ -1,0 +1,49 @@
+"""The entry point: runs a command, and turns failures into one line and an exit code."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from io import TextIOWrapper
+
+from streams.cli.arguments import build_parser
+from streams.errors import CrawlError
+
+INTERRUPTED = 130
+
+_LIBRARIES = ("faust", "mode", "aiokafka", "librdkafka", "pysolr", "urllib3", "aiohttp", "protego")
+
+
+def _set_up_output(verbose: bool, timed: bool) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    logging.basicConfig(format="%(asctime)s %(message)s" if timed else "%(message)s", level=logging.WARNING)
+    logging.getLogger("streams").setLevel(logging.DEBUG if verbose else logging.INFO)
+    for library in _LIBRARIES:
+        # What matters of their failures reaches the user as an error of ours.
+        logging.getLogger(library).setLevel(logging.INFO if verbose else logging.CRITICAL + 1)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = build_parser().parse_args(arguments)
+    _set_up_output(options.verbose, timed=options.command == "worker")
+    try:
+        # Each command imports only what it needs, which keeps the quick ones quick.
+        module, function = options.handler.split(":")
+        code: int | None = getattr(import_module(f"streams.cli.{module}"), function)(options)
+        sys.stdout.flush()
+        return code or 0
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (CrawlError, OSError) as error:
+        from streams.cli.output import printable
+
+        if options.verbose:
+            logging.getLogger(__name__).exception("in detail:")
+        print(f"streamcrawl: {printable(str(error))}", file=sys.stderr)
+        return error.exit_code if isinstance(error, CrawlError) else 1
+    except KeyboardInterrupt:
+        return INTERRUPTED

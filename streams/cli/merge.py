@@ -1,0 +1,42 @@
+"""`merge`."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+from streams.cli.output import counted, print_json
+from streams.cli.target import open_target
+from streams.config import KafkaConfig
+from streams.monitor.reader import Reader
+from streams.records.pages import MergedPage
+from streams.runtime.embedded.folder import Folder
+from streams.runtime.embedded.reader import FolderReader
+
+
+def _open_source(source: str) -> Reader:
+    if not source.startswith("kafka://"):
+        return FolderReader(Folder(Path(source).expanduser()))
+    from streams.runtime.kafka.cluster import Cluster
+    from streams.runtime.kafka.reader import ClusterReader
+
+    brokers, _, name = source.removeprefix("kafka://").partition("/")
+    return ClusterReader(Cluster(KafkaConfig(brokers=brokers, name=name or KafkaConfig().name)))
+
+
+def merge(options: Namespace) -> None:
+    target, _ = open_target(options)
+    sources = list(map(_open_source, options.sources))
+    count = 0
+
+    def pages() -> Iterator[MergedPage]:
+        nonlocal count
+        for source in sources:
+            for page in source.whole_pages():
+                count += 1
+                yield page
+
+    target.merge(pages())
+    if options.json:
+        print_json({"merged": count})
+    else:
+        print(f"Merged {counted(count, 'page')}")

@@ -1,0 +1,59 @@
+"""Printing. Crawled text stays text: in a terminal, in JSON and in a spreadsheet."""
+
+import re
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from streams.monitor.times import iso_time
+
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
+
+
+def printable(text: str) -> str:
+    return _CONTROLS.sub(" ", text)
+
+
+def spreadsheet_cell(value: object) -> object:
+    """A leading quote keeps a spreadsheet from running the cell as a formula."""
+    if isinstance(value, dict):
+        value = msgspec.json.encode(value).decode() if value else ""
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def print_json(value: object) -> None:
+    sys.stdout.write(as_json(value) + "\n")
+
+
+def with_iso_times(record: object) -> dict[str, Any]:
+    fields: dict[str, Any] = msgspec.to_builtins(record)
+    for name, value in fields.items():
+        if name.endswith(("_time", "_since")):
+            fields[name] = iso_time(value)
+    return fields
+
+
+def print_fields(fields: Mapping[str, object], indent: str = "") -> None:
+    """Aligned names and values, without the empty ones."""
+    shown = {name: value for name, value in fields.items() if value not in (None, "", {}, [])}
+    width = max(map(len, shown), default=0)
+    for name, value in shown.items():
+        if isinstance(value, Mapping):
+            print(f"{indent}{printable(name)}")
+            print_fields(value, indent + "  ")
+        else:
+            text = f"{value:.6g}" if isinstance(value, float) and value < 1e6 else str(value)
+            print(f"{indent}{printable(name):<{width}}  {printable(text)}")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

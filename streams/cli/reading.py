@@ -1,0 +1,96 @@
+"""`status`, `search`, `export` and `readseg`."""
+
+import sys
+from argparse import Namespace
+
+from streams.cli.options import typed_url
+from streams.cli.output import print_fields, print_json, printable, with_iso_times
+from streams.cli.target import open_reader, open_target
+from streams.compression import unpack_text
+from streams.errors import CrawlError
+from streams.index.fields import solr_fields
+from streams.index.sink import Hit
+from streams.monitor.reader import DOCUMENTS
+from streams.monitor.times import iso_time
+
+
+def status(options: Namespace) -> None:
+    found = open_reader(options).status()
+    fields = with_iso_times(found)
+    if options.json:
+        print_json(fields)
+        return
+    fields["workers"] = {
+        each.worker: {
+            "roles": ", ".join(each.roles),
+            "pages_per_second": each.pages_per_second,
+            **{stage: " ".join(map(str, numbers)) for stage, numbers in each.partitions.items()},
+        }
+        for each in found.workers
+    }
+    print_fields(fields)
+
+
+def print_hits(hits: list[Hit], as_json: bool) -> None:
+    for hit in hits:
+        if as_json:
+            print_json(hit)
+        else:
+            print(f"{printable(hit.title) or '(no title)'}\n  {hit.url}\n  {printable(hit.snippet)}\n")
+    if not hits:
+        print("No hits", file=sys.stderr)
+
+
+def search(options: Namespace) -> None:
+    target, given = open_target(options)
+    text = " ".join(options.query).encode(errors="replace").decode()
+    if given.index.solr:
+        from streams.index.solr import SolrIndex
+
+        hits = SolrIndex(given.index.solr, given.index.id_style).search(text, options.limit)
+    else:
+        hits = target.reader().search(text, options.limit)
+    print_hits(hits, options.json)
+
+
+def export(options: Namespace) -> None:
+    reader = open_reader(options)
+    id_style = reader.config.index.id_style
+    for document in reader.read(DOCUMENTS):
+        print_json(solr_fields(document, id_style))
+
+
+def readseg(options: Namespace) -> None:
+    url, reader = typed_url(options.url), open_reader(options)
+    whole = next(reader.whole_pages(url), None)
+    if whole is None or not whole.page.lease:
+        raise CrawlError(f"{url} has not been fetched")
+    page, text = whole.page, whole.text
+    outlinks = list(zip(whole.targets, whole.anchors, strict=True))
+    fields = {
+        "url": url,
+        "status": page.status,
+        "reason": page.reason or None,
+        "http_status": page.http_status or None,
+        "fetch_time": iso_time(page.fetch_time),
+        "signature": page.signature or None,
+        "redirect": page.redirect or None,
+        "canonical": page.canonical or None,
+        "headers": text.headers if text else {},
+        "title": text and text.title,
+        "metadata": {
+            "type": text.media_type,
+            "lang": text.language,
+            "description": text.description,
+            "keywords": text.keywords,
+        }
+        if text
+        else {},
+        "text": text and unpack_text(text.text_zstd),
+    }
+    if options.json:
+        print_json({**fields, "outlinks": [{"url": target, "anchor": anchor} for target, anchor in outlinks]})
+        return
+    print_fields(fields)
+    for target, anchor in outlinks:
+        print(f"outlink: toUrl: {target} anchor: {printable(anchor)}")

@@ -1,0 +1,91 @@
+"""How a crawl ended."""
+
+import heapq
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from streams.cli.output import counted, print_json, printable, with_iso_times
+from streams.errors import CrawlError
+from streams.monitor.reader import PAGES, TALLIES
+from streams.monitor.status import by_reason
+from streams.monitor.times import iso_time
+from streams.runtime.embedded.reader import FolderReader
+
+_HOSTS_SHOWN = 10
+_REFUSALS = {
+    "private_address": "has a private address (see --allow-network)",
+    "robots": "robots.txt forbids them",
+    "robots_unreachable": "the host or its robots.txt is unreachable",
+    "crawl_delay": "its Crawl-delay is above fetch.max_crawl_delay",
+    "tls": "its certificate or TLS is faulty",
+    "dns": "its name does not resolve",
+    "connection": "connections fail",
+}
+
+
+def require_a_fetched_seed(reader: FolderReader) -> None:
+    tally = reader.one(TALLIES, "")
+    if tally is not None and tally.counts.get("fetched seeds"):
+        return
+    for page in reader.read(PAGES):
+        if page.seed is None:
+            continue
+        for _ in range(reader.config.fetch.max_redirects):
+            page = (page.redirect and reader.one(PAGES, page.redirect)) or page
+        if page.redirect:
+            cause = f"it redirects to {page.redirect}, which leads to no page"
+        elif page.lease:
+            cause = f"{page.detail} ({page.reason})" if page.detail else page.reason
+        else:
+            cause = (
+                f"it is left out by {page.published.reason}"
+                if not page.published.admitted
+                else "its turn has not come"
+            )
+        raise CrawlError(f"no seed has been fetched: {page.url}: {cause}")
+    raise CrawlError("the crawl has no seeds; give a URL or --seeds")
+
+
+def _refusals(reader: FolderReader) -> Iterator[dict[str, Any]]:
+    for tally in reader.read(TALLIES):
+        for reason, urls in by_reason(tally.counts).items():
+            if tally.host and reason in _REFUSALS:
+                yield {"host": tally.host, "reason": reason, "urls": urls}
+
+
+def print_summary(reader: FolderReader, fetches: int, seconds: float, as_json: bool) -> None:
+    status, limit = reader.status(), reader.config.crawl.max_pages
+    refused = heapq.nlargest(_HOSTS_SHOWN, _refusals(reader), key=lambda each: each["urls"])
+    if as_json:
+        names = ("total", "by_status", "by_reason", "documents", "held_deletes", "next_fetch_time")
+        fields = with_iso_times(status)
+        print_json(
+            {
+                "fetches": fetches,
+                "seconds": round(seconds, 2),
+                **{name: fields[name] for name in names},
+                "refused": refused,
+            }
+        )
+        return
+
+    def listed(counts: dict[str, int]) -> str:
+        return ", ".join(f"{count:,} {name}" for name, count in counts.items())
+
+    print(
+        f"Visited {counted(fetches, 'URL')} in {seconds:.1f} s; {counted(status.documents, 'document')} in all."
+    )
+    print(f"Results: {listed(status.by_status)}")
+    if status.by_reason:
+        print(f"Reasons: {listed(status.by_reason)}")
+    for each in refused:
+        print(
+            f"Refused: {printable(each['host'])}, {counted(each['urls'], 'URL')}: {_REFUSALS[each['reason']]}"
+        )
+    if status.held_deletes:
+        print(f"Held: {counted(status.held_deletes, 'delete')}, too many at once; see `deletes list`")
+    if limit is not None and status.by_status.get("unfetched"):
+        print(f"Limit: --max-pages is {limit:,}; raise it to fetch more")
+    if (due := status.next_fetch_time) is not None:
+        print(f"Next fetch due: {'now' if due <= time.time() else iso_time(due)}")

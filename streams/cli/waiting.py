@@ -1,0 +1,64 @@
+"""`wait` and `rank`."""
+
+import math
+import time
+from argparse import Namespace
+from collections.abc import Iterator
+
+from streams.cli.output import counted, print_json, with_iso_times
+from streams.cli.target import Target, open_target
+from streams.errors import CrawlError, NoSuchCrawl
+from streams.monitor.status import Status
+from streams.monitor.times import iso_time
+from streams.records.control import Order
+from streams.runtime.embedded.target import FolderTarget
+
+_POLL_SECONDS = 0.25
+_RANK_ORDER_SECONDS = 10.0
+
+
+def _statuses(target: Target, timeout: float | None, goal: str) -> Iterator[Status]:
+    deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+    while True:
+        try:
+            status = target.reader().status()
+        except NoSuchCrawl as error:  # Its first worker may be starting.
+            obstacle = str(error)
+        else:
+            yield status
+            obstacle = status.waiting_for or "scores are still moving"
+        if time.monotonic() >= deadline:
+            raise CrawlError(f"{goal} after {timeout:g} s: {obstacle}")
+        time.sleep(_POLL_SECONDS)
+
+
+def wait(options: Namespace) -> None:
+    target, _ = open_target(options)
+    status = next(each for each in _statuses(target, options.timeout, "not idle") if each.idle)
+    if options.json:
+        print_json(with_iso_times(status))
+        return
+    parts = [counted(status.total, "URL"), counted(status.documents, "document")]
+    if status.held_deletes:
+        parts.append(f"{counted(status.held_deletes, 'delete')} held")
+    if status.next_fetch_time is not None:
+        parts.append(f"next fetch due {iso_time(status.next_fetch_time)}")
+    print(f"Idle: {', '.join(parts)}")
+
+
+def rank(options: Namespace) -> None:
+    target, _ = open_target(options)
+    target.reader()
+    ordered_until = 0.0
+    for status in _statuses(target, options.timeout, "scores have not settled"):
+        if isinstance(target, FolderTarget) and target.settle(rank=True):
+            break
+        if not status.unranked and (status.idle or status.leased):
+            break
+        if time.time() > ordered_until - _RANK_ORDER_SECONDS / 2:
+            ordered_until = time.time() + _RANK_ORDER_SECONDS
+            target.order([Order("rank", "", ordered_until)])
+    if options.json:
+        print_json({"settled": True})
+    else:
+        print("Scores have settled")

@@ -1,0 +1,74 @@
+"""`worker`: the Kafka runtime."""
+
+import asyncio
+import logging
+import time
+from argparse import Namespace
+
+from streams import settings
+from streams.cli.arguments import ROLES
+from streams.cli.options import folder_path, given_values
+from streams.control import Control
+from streams.errors import UsageError
+from streams.index.solr import SolrIndex
+from streams.runtime.kafka.broadcast import catch_up, publish
+from streams.runtime.kafka.cluster import Cluster
+from streams.runtime.kafka.outbound import Outbound
+from streams.runtime.locks import lock_folder
+from streams.runtime.process import run_until_stopped
+from streams.settings import Values
+
+log = logging.getLogger(__name__)
+
+_OWN_SETTINGS = ("kafka.", "index.solr", "index.enabled")
+"""All others are the whole cluster's."""
+
+
+def worker(options: Namespace) -> None:
+    given = given_values(options)
+    config = settings.to_config(given)
+    roles = list(dict.fromkeys(role.strip() for role in options.roles.split(",")))
+    if unknown := [role for role in roles if role not in ROLES]:
+        raise UsageError(f"--roles: {unknown[0]!r} is not one of {', '.join(ROLES)}")
+    if not config.kafka.brokers:
+        raise UsageError("a worker needs --kafka HOST:PORT; `streamcrawl crawl` runs without Kafka")
+    cluster, folder = Cluster(config.kafka), folder_path(options)
+    shared = {name: value for name, value in given.items() if not name.startswith(_OWN_SETTINGS)}
+
+    with lock_folder(folder, "worker"):
+        partitions = cluster.create_topics()
+        control = catch_up(cluster, Control())
+        index = settings.to_config(settings.remembered(control) | given).index
+        if "index" in roles and index.enabled:
+            if index.solr:
+                SolrIndex(index.solr, index.id_style).check()
+            else:
+                log.warning("without --solr, documents are stored but not made searchable")
+        _agree_on_settings(cluster, control, shared, options.change_settings)
+        log.info("joining %r at %s as %s", config.kafka.name, config.kafka.brokers, ", ".join(roles))
+
+        from streams.runtime.kafka.worker import Worker
+
+        stop = asyncio.Event()
+
+        async def work() -> None:
+            await Worker(cluster, partitions, roles, folder, control, index).run(stop)
+
+        run_until_stopped(work(), stop.set)
+
+
+def _agree_on_settings(cluster: Cluster, control: Control, given: Values, change: bool) -> None:
+    """The first worker's settings become the crawl's. Later workers take them over."""
+
+    def disagreements() -> list[str]:
+        return [name for name, value in given.items() if settings.value_in(control.config, name) != value]
+
+    if control.settings is None or (change and disagreements()):
+        publish(Outbound(cluster), [settings.to_record(settings.remembered(control) | given, time.time())])
+        catch_up(cluster, control)
+    if names := disagreements():
+        theirs = settings.describe({name: settings.value_in(control.config, name) for name in names})
+        raise UsageError(
+            f"the crawl {cluster.config.name!r} runs with {theirs}; "
+            "leave these out, or add --change-settings to change them for all workers"
+        )

@@ -1,0 +1,164 @@
+"""What a node is and what it still needs, judged from its facts, the control records and the time.
+
+Nothing here is logged: a row remembers what was last published for it, so work that a crash
+interrupted shows up again as a difference.
+"""
+
+import math
+
+from streams.config import DAY, MINUTE
+from streams.control import Control
+from streams.crawldb import keys
+from streams.crawldb.keys import timed_slot
+from streams.crawldb.node import STEP, UNREACHABLE, Node, drifted
+from streams.records.pages import Page
+from streams.urls.keys import host_of, host_prefix
+from streams.urls.scope import passes_rules
+
+RANK_TOLERANCE = 0.0025
+BOOST_TOLERANCE = 0.01
+
+# A crawl that is never idle does its chores after these waits.
+RELINK_WAIT = 5 * MINUTE
+REMOVE_WAIT = 10 * MINUTE
+FIRST_RELIST_WAIT = 10 * MINUTE
+
+_LIFTED_BY_SETTINGS = frozenset({"private_address", "crawl_delay", "too_large"})
+
+
+def exclusion(url: str, node: Node, control: Control, now: float) -> str:
+    """Why the URL is no part of the crawl, or nothing if it is."""
+    crawl = control.config.crawl
+    page, depth = node.page, node.depth
+    if depth >= STEP and not control.scope.contains(url, crawl.scope):
+        return "scope"
+    if not passes_rules(url, crawl):
+        return "rule"
+    visited = page is not None and page.lease != 0
+    if depth >= UNREACHABLE:
+        if page is None or not visited or 0 < page.orphaned_at <= now - crawl.orphan_seconds:
+            return "orphan"
+        depth = node.shared.known_depth if node.shared else UNREACHABLE
+    if crawl.depth is not None and crawl.depth < depth // STEP and depth < UNREACHABLE:
+        return "depth"
+    return "" if visited or crawl.add_new_urls or depth < STEP else "no_new_urls"
+
+
+def due_time(page: Page, control: Control) -> float:
+    due = page.next_fetch_time
+    hastened = [control.ordered_at("recrawl", page.url)]
+    if page.reason in _LIFTED_BY_SETTINGS:
+        hastened.append(control.access_changed(host_of(page.url)))
+    if page.published.held_since:
+        hastened.append(page.published.held_since + control.config.deletes.hold_seconds)
+    for time in hastened:
+        if page.fetch_time < time < due:
+            due = time
+    return due
+
+
+def ready_slot(url: str, node: Node) -> bytes:
+    """Scores are rounded to powers of two, so that most new inlinks leave the slot as it is."""
+    score = node.score
+    priority = min(255, max(0, 64 - math.frexp(score)[1])) if score else 255
+    queue = keys.AGAIN if node.page is not None and is_spent(node.page) else keys.NEW
+    return b"%b%b%b%c" % (keys.READY, host_prefix(host_of(url)), queue, priority)
+
+
+def is_spent(page: Page) -> bool:
+    """Whether the URL counts against the page limit."""
+    return page.lease != 0 and page.status != "denied"
+
+
+def contest_score(node: Node, control: Control) -> float:
+    """In coarse steps, so that timing does not pick among copies."""
+    base = 4.0 if control.config.dedup.order == "stable" else 1 + BOOST_TOLERANCE
+    score = node.score
+    return float(base ** round(math.log(score, base))) if score else 0.0
+
+
+def wanted_digest(page: Page, control: Control) -> str:
+    return page.signature if page.has_text and control.config.dedup.enabled else ""
+
+
+def wanted_canonical(page: Page, control: Control) -> str:
+    dedup = control.config.dedup
+    return page.canonical if page.content and dedup.enabled and dedup.canonical else ""
+
+
+def _is_urgent(node: Node, page: Page, admitted: bool, control: Control) -> bool:
+    published, standing, shared = page.published, page.standing, node.shared
+    if admitted != published.admitted or (shared is not None and shared.depth < node.depth):
+        return True
+    if published.held_since:
+        latest_order = max(control.ordered_at("release", page.url), control.ordered_at("cancel", page.url))
+        if latest_order >= published.held_since or not control.config.deletes.hold:
+            return True
+    if not (admitted and page.content):
+        return False
+    # The settings of dedup have changed.
+    if standing.canonical != wanted_canonical(page, control):
+        return True
+    return not standing.canonical and standing.digest != wanted_digest(page, control)
+
+
+def chore_slots(node: Node, page: Page, admitted: bool, control: Control) -> list[bytes]:
+    published, shared = page.published, node.shared
+    slots = [timed_slot(keys.URGENT, 0)] if _is_urgent(node, page, admitted, control) else []
+    if published.held_since:
+        slots.append(timed_slot(keys.HELD, published.held_since))
+    elif published.leaving_since:
+        slots.append(timed_slot(keys.REMOVE, published.leaving_since + REMOVE_WAIT))
+
+    depth = node.depth
+    if admitted and shared is not None and shared.active:
+        hands_on = shared.credit_to or control.config.crawl.inherit
+        if (
+            depth < shared.depth
+            or (hands_on and shared.credit_basis != node.basis)
+            or (shared.credit_to and drifted(node.score_to_share, shared.score, BOOST_TOLERANCE))
+        ):
+            slots.append(timed_slot(keys.RELINK, shared.time + RELINK_WAIT))
+        elif drifted(node.score_to_share, shared.score, RANK_TOLERANCE) and (
+            shared.has_targets or shared.redirect
+        ):
+            slots.append(timed_slot(keys.RESCORE, shared.time))
+    if admitted and page.orphaned_at:
+        slots.append(timed_slot(keys.EXPIRY, page.orphaned_at + control.config.crawl.orphan_seconds))
+
+    stale = (depth >= UNREACHABLE) != bool(page.orphaned_at)
+    if admitted and published.listed and not published.reason and published.content == page.content:
+        stale |= published.basis != node.basis or drifted(node.boost, published.boost, BOOST_TOLERANCE)
+    if admitted and page.standing.contested:
+        stale |= page.standing.score != contest_score(node, control)
+    if stale:
+        # Each wait is four times the last, so a page that gains links all day is rewritten a few times.
+        wait = min(DAY, FIRST_RELIST_WAIT * 4 ** min(published.refreshes, 8))
+        slots.append(timed_slot(keys.RELIST, (published.time or page.fetch_time) + wait))
+    return slots
+
+
+def tallies_of(node: Node) -> list[str]:
+    """The counters that a node is one of."""
+    page = node.page
+    names = [node.status] if node.status else []
+    if page is None or not is_spent(page):
+        names += ["wanted"] if node.status == "unfetched" else []
+    else:
+        names.append("spent")
+    if page is None:
+        return names
+    published = page.published
+    if node.status and page.reason:
+        names.append(f"reason {page.reason}")
+    if page.body_time and node.depth < STEP:
+        names.append("fetched seeds")
+    if page.seed is not None:
+        names.append("seeds")
+    if published.listed:
+        names.append("documents")
+    if published.leaving_since:
+        names.append("leaving")
+    if published.held_since:
+        names.append("held")
+    return names

@@ -1,0 +1,248 @@
+"""Generate: hands out a few seconds' worth of each host's best due URLs, under a lease.
+
+A host with a delay has one lease open at a time, and the next starts at the logged not-before
+time. As only one fetcher ever works on a lease, the delay holds whoever fetches next.
+"""
+
+import heapq
+from dataclasses import dataclass, field
+from itertools import islice, zip_longest
+
+from streams.control import Control
+from streams.crawldb import keys
+from streams.crawldb.node import decode_node
+from streams.crawldb.updatedb import can_revalidate
+from streams.records.fetching import FetchRequest, Visit
+from streams.records.pages import Host, Lease
+from streams.stage import Table
+from streams.topics import Topic
+from streams.urls.keys import host_of, host_prefix, key_url, url_key
+
+WORK_SECONDS = 3.0
+LEASE_SECONDS = 10.0
+EXPIRY_SECONDS = 3.0
+"""How long past its deadline a lease may still be answered, on top of the pipeline's lag."""
+LEAD_SECONDS = 1.0
+LONGEST_AWAITED_PAUSE = 60.0
+LARGEST_WINDOW = 512
+MOST_LEASED = 8192
+
+
+@dataclass(slots=True)
+class _Leased:
+    row: Host
+    urls: dict[str, Lease] = field(default_factory=dict)
+
+
+class Frontier:
+    def __init__(self, table: Table, control: Control) -> None:
+        self._table = table
+        self._control = control
+        self._leased: dict[str, _Leased] = {}
+        self._leased_count = 0
+        self._new_urls_leased: set[str] = set()
+        self._changed: dict[str, Host] = {}
+        self._waiting: list[tuple[float, str]] = []
+        self._paused: list[tuple[float, str]] = []
+        self._scheduled: set[str] = set()
+        self._next_expiry_check = 0.0
+        self.over_budget: set[str] = set()
+
+    @property
+    def is_active(self) -> bool:
+        return bool(self._leased or self._waiting)
+
+    @property
+    def leased_count(self) -> int:
+        return self._leased_count
+
+    @property
+    def next_resumption(self) -> float | None:
+        return self._paused[0][0] if self._paused else None
+
+    def take_over(self, alone: bool) -> None:
+        view, now = self._table.view, self._table.now
+        start = keys.READY
+        while row := next(view.scan(keys.READY, start), None):
+            host = host_of(key_url(_node_key(row[0])))
+            self.schedule(host)
+            start = keys.READY + host_prefix(host) + b"\xff"
+
+        for row_key, _ in list(view.scan(keys.LEASED)):
+            host_row = self._table.fact(keys.HOST + row_key[1:], Host)
+            assert host_row is not None
+            leased = self._leased[host_row.name] = _Leased(host_row)
+            # The time of the host's last request was lost with the previous owner.
+            host_row.not_before = max(host_row.not_before, now + self._pace(host_row)[0])
+            for lease in [] if alone else host_row.leases:
+                for url in lease.urls:
+                    stored = view.get(keys.NODE + url_key(url))
+                    page = decode_node(stored).page if stored else None
+                    if page is None or page.lease < lease.version:
+                        self._lease_url(leased, url, lease, page is None or not page.lease)
+            self._close_if_done(leased)
+
+    def schedule(self, host: str, time: float = 0.0) -> None:
+        if host not in self._scheduled:
+            self._scheduled.add(host)
+            heapq.heappush(self._waiting, (time, host))
+
+    def answer(self, url: str, visit: Visit) -> None:
+        host = host_of(url)
+        leased = self._leased.get(host)
+        row = leased.row if leased else self._row(host)
+        delay, connections = self._pace(row)
+        news = (
+            visit.crawl_delay not in (None, row.crawl_delay) or visit.next_allowed > self._table.now + delay
+        )
+        if visit.crawl_delay is not None:
+            row.crawl_delay = visit.crawl_delay
+        row.not_before = max(row.not_before, visit.next_allowed)
+        if news:
+            self._changed[host] = row
+
+        lease = leased.urls.get(url) if leased else None
+        if leased is None or lease is None or (visit.outcome == "deferred" and visit.lease != lease.version):
+            return
+        took = self._table.now - lease.start
+        if took > 2 * WORK_SECONDS:
+            row.window = max(connections, row.window - 1)
+        elif took < WORK_SECONDS and visit.outcome != "deferred":
+            row.window = min(LARGEST_WINDOW, row.window + 1)
+        self._unlease_url(leased, url)
+        if len(leased.urls) <= row.window // 2:
+            self.schedule(host)
+        self._close_if_done(leased)
+
+    def expire(self, lag_seconds: float) -> None:
+        now = self._table.now
+        if now < self._next_expiry_check:
+            return
+        self._next_expiry_check = now + 1.0
+        overdue = now - lag_seconds - EXPIRY_SECONDS
+        for leased in list(self._leased.values()):
+            if any(lease.deadline < overdue for lease in leased.row.leases):
+                for url in [url for url, lease in leased.urls.items() if lease.deadline < overdue]:
+                    self._unlease_url(leased, url)
+                    leased.row.not_before = max(leased.row.not_before, now + self._pace(leased.row)[0])
+                    self.schedule(leased.row.name)
+                self._close_if_done(leased)
+
+    def generate(self, new_urls_allowed: int | None) -> None:
+        """`new_urls_allowed` is what remains of the page limit, before counting open leases."""
+        now = self._table.now
+        while self._paused and self._paused[0][0] <= now + LEAD_SECONDS:
+            heapq.heappush(self._waiting, heapq.heappop(self._paused))
+        if self.over_budget and (new_urls_allowed is None or new_urls_allowed > len(self._new_urls_leased)):
+            while self.over_budget:
+                self.schedule(self.over_budget.pop())
+
+        fair_share = max(1, MOST_LEASED // max(1, len(self._waiting) + len(self._leased)))
+        while (
+            self._waiting and self._waiting[0][0] <= now + LEAD_SECONDS and self._leased_count < MOST_LEASED
+        ):
+            host = heapq.heappop(self._waiting)[1]
+            self._scheduled.discard(host)
+            allowed = (
+                MOST_LEASED if new_urls_allowed is None else new_urls_allowed - len(self._new_urls_leased)
+            )
+            self._serve(host, fair_share, max(0, allowed))
+
+    def _serve(self, host: str, fair_share: int, new_urls_allowed: int) -> None:
+        now = self._table.now
+        leased = self._leased.get(host) or _Leased(self._row(host))
+        row = leased.row
+        delay, connections = self._pace(row)
+        window = max(connections, min(row.window, fair_share))
+        if delay:
+            window = min(window, 1 + int(WORK_SECONDS / delay))
+        if leased.urls and (delay or row.crawl_delay is None or len(leased.urls) > window // 2):
+            return  # Its answers will schedule it again.
+
+        room = window - len(leased.urls)
+        again, new = (self._best(leased, queue, room) for queue in (keys.AGAIN, keys.NEW))
+        if new and not new_urls_allowed:
+            self.over_budget.add(host)
+        pairs = zip_longest(again, new[:new_urls_allowed])
+        chosen = [key for pair in pairs for key in pair if key is not None][:room]
+        if not chosen:
+            return
+        if row.not_before > now + LEAD_SECONDS:
+            awaited = row.not_before - now <= max(LONGEST_AWAITED_PAUSE, delay + LEAD_SECONDS)
+            self._scheduled.add(host)
+            heapq.heappush(self._waiting if awaited else self._paused, (row.not_before, host))
+            return
+
+        start = max(now, row.not_before)
+        lease = Lease(self._table.version, start, start + LEASE_SECONDS + 3 * delay, [])
+        row.leases.append(lease)
+        self._leased[host], self._changed[host] = leased, row
+        new_keys = set(new)
+        for position, key in enumerate(chosen):
+            request = self._request(key, lease, position, row)
+            self._lease_url(leased, request.url, lease, key in new_keys)
+            self._table.send(Topic.FETCH_REQUESTS, self._table.partition, request)
+
+    def _best(self, leased: _Leased, queue: bytes, most: int) -> list[bytes]:
+        prefix = keys.READY + host_prefix(leased.row.name) + queue
+        moved = self._table.derived
+        slots = (slot for slot, _ in self._table.view.scan(prefix) if slot not in moved)
+        node_keys = (slot[len(prefix) + 1 :] for slot in slots)
+        return list(islice((key for key in node_keys if key_url(key) not in leased.urls), most))
+
+    def _request(self, key: bytes, lease: Lease, position: int, row: Host) -> FetchRequest:
+        url, control = key_url(key), self._control
+        pace = control.pace(row.name)
+        request = FetchRequest(url, lease.version, position, row.not_before, lease.deadline, *pace)
+        request.robots_after = max(control.ordered_at("recrawl", url), control.access_changed(row.name))
+        stored = self._table.derived.get(keys.NODE + key) or self._table.view.get(keys.NODE + key)
+        if stored and (page := decode_node(stored).page):
+            request.last_lease = page.lease
+            if can_revalidate(page, self._table.now, control.config):
+                request.etag, request.last_modified = page.etag, page.last_modified
+        return request
+
+    def changed_rows(self) -> list[Host]:
+        """The rows to log, each with only the URLs that are still unanswered."""
+        rows = list(self._changed.values())
+        self._changed.clear()
+        for row in rows:
+            row.version = self._table.version
+            for lease in row.leases:
+                lease.urls = []
+            for url, lease in self._leased[row.name].urls.items() if row.name in self._leased else ():
+                lease.urls.append(url)
+            row.leases = [lease for lease in row.leases if lease.urls]
+        return rows
+
+    def _row(self, host: str) -> Host:
+        return self._changed.get(host) or self._table.fact(keys.HOST + host_prefix(host), Host) or Host(host)
+
+    def _pace(self, row: Host) -> tuple[float, int]:
+        delay, connections = self._control.pace(row.name)
+        # A longer Crawl-delay than the ceiling is not waited for: the fetcher turns such a host down.
+        if row.crawl_delay and row.crawl_delay <= self._control.config.fetch.max_crawl_delay:
+            return max(delay, row.crawl_delay), 1
+        return delay, connections
+
+    def _lease_url(self, leased: _Leased, url: str, lease: Lease, is_new: bool) -> None:
+        leased.urls[url] = lease
+        self._leased_count += 1
+        if is_new:
+            self._new_urls_leased.add(url)
+
+    def _unlease_url(self, leased: _Leased, url: str) -> None:
+        del leased.urls[url]
+        self._leased_count -= 1
+        self._new_urls_leased.discard(url)
+
+    def _close_if_done(self, leased: _Leased) -> None:
+        if not leased.urls:
+            del self._leased[leased.row.name]
+            self._changed[leased.row.name] = leased.row
+
+
+def _node_key(ready_slot: bytes) -> bytes:
+    """The queue byte is the first control character: host names have none."""
+    queue_at = min(at for at in map(ready_slot.find, (keys.NEW, keys.AGAIN)) if at >= 0)
+    return ready_slot[queue_at + 2 :]

@@ -1,0 +1,145 @@
+"""Link inversion: a link set is compared with the one that it replaces."""
+
+from collections import Counter
+from collections.abc import Callable
+from itertools import islice
+from typing import NamedTuple
+from zlib import crc32
+
+from msgspec import msgpack
+
+from streams.config import LinksConfig
+from streams.crawldb import keys
+from streams.crawldb.node import STEP, UNREACHABLE, Node, add_units, to_units
+from streams.records.links import Credit, LinkSet
+from streams.stage import NUMBER, Table, View
+from streams.urls.keys import key_url, url_key
+
+CREDIT_HOPS = 8
+"""Credit is dropped after this many redirects and duplicates, so that a cycle of them settles."""
+
+_decode_credit = msgpack.Decoder(list[Credit]).decode
+
+
+class _Link(NamedTuple):
+    depth: int
+    units: int
+
+
+def _link_of(links: LinkSet) -> _Link:
+    return _Link(min(UNREACHABLE, (links.depth // STEP + 1) * STEP), to_units(links.share))
+
+
+def _count(node: Node, link: _Link, sign: int) -> None:
+    node.inflow = add_units(node.inflow, sign * link.units)
+    depths = node.inlink_depths
+    if count := depths.get(link.depth, 0) + sign:
+        depths[link.depth] = count
+    else:
+        del depths[link.depth]
+
+
+def invert(table: Table, node_at: Callable[[bytes], Node], old: LinkSet | None, new: LinkSet) -> None:
+    source = b"\0" + url_key(new.source)
+    derived = table.derived
+    link = _link_of(new)
+    old_link = _link_of(old) if old else link
+    old_anchors = dict(zip(old.targets, old.anchors, strict=False)) if old else {}
+
+    for target, anchor in zip(new.targets, new.anchors, strict=False):
+        old_anchor = old_anchors.pop(target, None)
+        if old_anchor == anchor and old_link == link:
+            continue
+        key = url_key(target)
+        node = node_at(key)
+        _count(node, link, 1)
+        if old_anchor is not None:
+            _count(node, old_link, -1)
+        if old_anchor != anchor:
+            text = derived[keys.INLINK + key + source] = anchor.encode()
+            node.basis += crc32(text) - (crc32(old_anchor.encode()) if old_anchor else 0)
+
+    for target, anchor in old_anchors.items():
+        key = url_key(target)
+        node = node_at(key)
+        _count(node, old_link, -1)
+        node.basis -= crc32(anchor.encode())
+        derived[keys.INLINK + key + source] = None
+
+    if old:
+        _invert_extras(table, node_at, old, -1)
+    _invert_extras(table, node_at, new, 1)
+
+
+def _invert_extras(table: Table, node_at: Callable[[bytes], Node], links: LinkSet, sign: int) -> None:
+    """Add or take back what a link set holds besides plain links."""
+    source = url_key(links.source)
+
+    def note(index: bytes, target: bytes, order: bytes, value: bytes) -> None:
+        table.derived[index + target + b"\0" + order + source] = value if sign > 0 else None
+        if value:
+            node_at(target).basis += sign * crc32(value)
+
+    if links.redirect:
+        _count(node_at(url_key(links.redirect)), _Link(links.redirect_depth, to_units(links.share)), sign)
+    if links.canonical:
+        note(keys.CLAIM, url_key(links.canonical), b"", b"")
+    if links.credit_to:
+        target = url_key(links.credit_to)
+        note(keys.CREDIT, target, b"", msgpack.encode(links.credit))
+        node = node_at(target)
+        node.credit = add_units(node.credit, sign * sum(to_units(credit.score) for credit in links.credit))
+    if links.metadata:
+        metadata = msgpack.encode(links.metadata, order="sorted")
+        for url in filter(None, (*links.targets, links.redirect)):
+            note(keys.HERITAGE, url_key(url), NUMBER.pack(links.depth), metadata)
+
+
+def _own_anchors(view: View, key: bytes, limits: LinksConfig) -> Counter[str]:
+    inlinks = islice(view.scan(keys.INLINK + key + b"\0"), limits.max_inlinks)
+    return Counter(anchor.decode() for _, anchor in inlinks if anchor)
+
+
+def _received_credit(view: View, key: bytes, limits: LinksConfig) -> list[list[Credit]]:
+    rows = islice(view.scan(keys.CREDIT + key + b"\0"), limits.max_inlinks)
+    return [_decode_credit(value) for _, value in rows]
+
+
+def _top(anchors: Counter[str], limits: LinksConfig) -> list[str]:
+    """The most used, in alphabetical order, so that a mere change of counts rewrites nothing."""
+    texts = sorted(anchors)
+    if len(texts) <= limits.max_anchors:
+        return texts
+    return sorted(sorted(texts, key=anchors.__getitem__, reverse=True)[: limits.max_anchors])
+
+
+def top_anchors(view: View, key: bytes, limits: LinksConfig) -> list[str]:
+    anchors = _own_anchors(view, key, limits)
+    for by_hops in _received_credit(view, key, limits):
+        for credit in by_hops:
+            anchors.update(credit.anchors)
+    return _top(anchors, limits)
+
+
+def credit_to_forward(view: View, key: bytes, own_score: float, limits: LinksConfig) -> list[Credit]:
+    forwarded = [Credit(_top(_own_anchors(view, key, limits), limits), own_score)]
+    received = _received_credit(view, key, limits)
+    for hops in range(min(CREDIT_HOPS - 1, max(map(len, received), default=0))):
+        credits = [by_hops[hops] for by_hops in received if hops < len(by_hops)]
+        anchors = Counter(anchor for credit in credits for anchor in credit.anchors)
+        forwarded.append(Credit(_top(anchors, limits), sum(credit.score for credit in credits)))
+    return forwarded
+
+
+def inherited_metadata(view: View, key: bytes, depth: int) -> dict[str, str]:
+    """From the linking page nearest to a seed. It must be nearer than this one, or a cycle would keep it."""
+    prefix = keys.HERITAGE + key + b"\0"
+    for row_key, value in islice(view.scan(prefix), 1):
+        if NUMBER.unpack_from(row_key, len(prefix))[0] < depth:
+            return msgpack.decode(value, type=dict[str, str])
+    return {}
+
+
+def claimants(view: View, key: bytes) -> list[str]:
+    prefix = keys.CLAIM + key + b"\0"
+    return [key_url(row_key[len(prefix) :]) for row_key, _ in view.scan(prefix)]

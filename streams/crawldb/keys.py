@@ -1,0 +1,46 @@
+"""The first byte of every key in crawldb's table. `key` below is a reversed URL."""
+
+from streams.stage import NUMBER
+
+# Facts. Outlinks sort before pages, so a logged page always has its links logged too.
+BUDGET = b"b"
+HOST = b"h"  # host prefix
+LINK_SET = b"l"  # source key
+OUTLINKS = b"o"  # key
+PAGE = b"p"  # key
+
+# Derived from facts.
+NODE = b"N"  # key
+INLINK = b"I"  # target key, 0, source key: the anchor
+CREDIT = b"C"  # target key, 0, source key: what a redirect or duplicate hands on
+CLAIM = b"K"  # target key, 0, source key: the source names the target as its canonical
+HERITAGE = b"M"  # target key, 0, depth, source key: metadata to inherit
+TALLY = b"T"  # host prefix, or nothing for the whole partition
+LEASED = b"A"  # host prefix: the host has open leases
+JUDGED = b"J"  # the position in the control records up to which all nodes have been judged
+
+# Slots: each is a prefix that a node remembers, followed by the node's key.
+READY = b"Q"  # host prefix, NEW or AGAIN, priority
+NEW, AGAIN = b"\x01", b"\x02"
+
+# The other slots are followed by the time at which they fall due.
+RECRAWL = b"R"
+RETRY = b"Y"
+EXPIRY = b"X"
+URGENT = b"0"
+RELINK = b"1"
+RESCORE = b"2"
+RELIST = b"3"
+REMOVE = b"4"
+HELD = b"H"
+
+TIMED_SLOT_BYTES = 1 + NUMBER.size
+
+
+def timed_slot(queue: bytes, time: float) -> bytes:
+    return queue + NUMBER.pack(int(time * 1e6) + 1)
+
+
+def slot_time(slot: bytes) -> float:
+    microseconds: int = NUMBER.unpack_from(slot, 1)[0]
+    return microseconds / 1e6

@@ -1,0 +1,107 @@
+"""What the index stage is told about a page: whether it is in, and with which anchors and boost."""
+
+from zlib import crc32
+
+from msgspec import msgpack
+
+from streams.control import Control
+from streams.crawldb.deletes import DeleteGuard
+from streams.crawldb.duties import BOOST_TOLERANCE
+from streams.crawldb.inlinks import top_anchors
+from streams.crawldb.node import Node, drifted
+from streams.crawldb.sharing import metadata_of
+from streams.crawldb.updatedb import FIXED_INTERVAL_KEY, INTERVAL_KEY, forget_content
+from streams.records.indexing import Listing
+from streams.records.pages import Page
+from streams.stage import Table
+from streams.topics import Topic
+
+
+class Lister:
+    def __init__(self, table: Table, control: Control, guard: DeleteGuard) -> None:
+        self._table = table
+        self._control = control
+        self._guard = guard
+        self._unsent: dict[bytes, Listing] = {}
+
+    def show(self, key: bytes, node: Node, page: Page) -> None:
+        published = page.published
+        published.reason, published.leaving_since, published.held_since, published.spared_at = (
+            "",
+            0.0,
+            0.0,
+            0.0,
+        )
+        is_new = not published.listed or published.content != page.content
+        new_boost = drifted(node.boost, published.boost, BOOST_TOLERANCE)
+        if not (is_new or new_boost or published.basis != node.basis or page.seed):
+            return
+        listing, checksum = self._describe(key, node, page, page.content)
+        if published.basis != node.basis or is_new or new_boost:
+            published.basis, published.time = node.basis, self._table.now
+            published.refreshes = 0 if is_new else published.refreshes + 1
+        if is_new or new_boost or checksum != published.checksum:
+            published.listed, published.content = True, page.content
+            published.boost, published.checksum = listing.boost, checksum
+            self._unsent[key] = listing
+
+    def hide(self, key: bytes, page: Page, reason: str, judge_now: bool) -> None:
+        published, now = page.published, self._table.now
+        published.reason = reason
+        if published.listed:
+            match self._guard.rule_on(page, judge_now):
+                case "wait":
+                    published.leaving_since = published.leaving_since or now
+                    return
+                case "hold":
+                    published.held_since = published.held_since or now
+                    return
+                case "spare":
+                    if published.held_since:
+                        published.leaving_since, published.held_since, published.spared_at = 0.0, 0.0, now
+                    return
+        if reason == "orphan" and page.signature:
+            forget_content(page)
+            page.status, page.next_fetch_time = "unfetched", 0.0
+
+        # Duplicates and pages out of scope keep their text, so that they can return without a fetch.
+        keep_from = page.content or page.lease + 1
+        if published.listed or (published.holds_text and published.content != keep_from):
+            published.listed, published.content, published.holds_text = False, keep_from, page.content != 0
+            published.leaving_since = published.held_since = published.spared_at = 0.0
+            self._unsent[key] = self._hidden(page)
+
+    def wait(self, key: bytes, node: Node, page: Page) -> None:
+        """Dedup has yet to answer. Until it does, the index keeps what it has."""
+        published = page.published
+        if not published.held_since:
+            published.leaving_since = 0.0
+        if published.listed and not published.reason and published.content == page.content:
+            self.show(key, node, page)
+
+    def resend(self, key: bytes, node: Node, page: Page) -> None:
+        published = page.published
+        if published.listed:
+            listing, published.checksum = self._describe(key, node, page, published.content)
+            listing.boost = published.boost
+            self._unsent[key] = listing
+        elif published.content:
+            self._unsent[key] = self._hidden(page)
+
+    def _hidden(self, page: Page) -> Listing:
+        return Listing(page.url, self._table.version, False, page.published.content, page.published.reason)
+
+    def _describe(self, key: bytes, node: Node, page: Page, content: int) -> tuple[Listing, int]:
+        anchors = top_anchors(self._table.view, key, self._control.config.links)
+        metadata = {
+            name: value
+            for name, value in sorted(metadata_of(self._table, key, node, self._control).items())
+            if name not in (INTERVAL_KEY, FIXED_INTERVAL_KEY)
+        }
+        listing = Listing(page.url, self._table.version, True, content, "", node.boost, anchors, metadata)
+        return listing, crc32(msgpack.encode((anchors, metadata)))
+
+    def flush(self) -> None:
+        for listing in self._unsent.values():
+            self._table.send_to_host(Topic.PAGE_UPDATES, listing.url, listing)
+        self._unsent.clear()

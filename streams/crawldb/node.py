@@ -1,0 +1,87 @@
+"""All that a partition knows of one URL, gathered from its page, its outlinks and its inlinks."""
+
+from msgspec import Struct, field, msgpack
+
+from streams.records.pages import Page
+
+DAMPING = 0.85
+SEED_SCORE = 1.0
+
+STEP = 32
+"""Depth counts links in steps of this size, and the redirects since the last link in ones."""
+UNREACHABLE = 1_000_000 * STEP
+
+_SCORE_UNITS = float(1 << 96)
+
+
+def to_units(score: float) -> int:
+    return int(score * _SCORE_UNITS)
+
+
+def add_units(total: bytes, units: int) -> bytes:
+    """Scores are summed as whole numbers, so that taking a share back leaves no rounding error."""
+    return (int.from_bytes(total) + units).to_bytes(20).lstrip(b"\0")
+
+
+def drifted(score: float, reference: float, tolerance: float) -> bool:
+    return abs(score - reference) > tolerance * reference
+
+
+class Shared(Struct, array_like=True):
+    """The page's `Outlinks` fact without its links."""
+
+    time: float
+    active: bool
+    score: float
+    depth: int
+    known_depth: int
+    has_targets: bool
+    credit_basis: int
+    redirect: str
+    canonical: str
+    credit_to: str
+
+
+class Node(Struct, array_like=True):
+    page: Page | None = None
+    shared: Shared | None = None
+    inflow: bytes = b""
+    credit: bytes = b""
+    inlink_depths: dict[int, int] = field(default_factory=dict)
+    basis: int = 0
+    """A sum of checksums over the anchors, credit and metadata that point here."""
+    status: str = ""
+    """Empty while the URL is no part of the crawl."""
+    due: float = 0.0
+    slots: list[bytes] = field(default_factory=list)
+    tallies: list[str] = field(default_factory=list)
+
+    @property
+    def depth(self) -> int:
+        if self.page is not None and self.page.seed is not None:
+            return 0
+        return min(self.inlink_depths, default=UNREACHABLE)
+
+    @property
+    def score(self) -> float:
+        score = int.from_bytes(self.inflow) / _SCORE_UNITS
+        if self.page is not None and (seed := self.page.seed) is not None:
+            return score + (SEED_SCORE if seed.score is None else seed.score)
+        return score
+
+    @property
+    def score_to_share(self) -> float:
+        # Without this, score would go round a cycle that is cut off from the seeds for hundreds of turns.
+        return 0.0 if self.page is not None and self.page.orphaned_at else self.score
+
+    @property
+    def boost(self) -> float:
+        return float((self.score + int.from_bytes(self.credit) / _SCORE_UNITS) ** 0.5)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.page or self.shared or self.inlink_depths or self.basis or self.credit)
+
+
+encode_node = msgpack.Encoder().encode
+decode_node = msgpack.Decoder(Node).decode

@@ -1,0 +1,82 @@
+"""Chores wait for their turn, so that a document is rewritten once and not after every link.
+
+Each partition announces the earliest phase in which it has work. A phase starts once no partition
+has had earlier work for a moment. Only the amount of work depends on this, never the result.
+"""
+
+from enum import IntEnum
+
+from msgspec import structs
+
+from streams.control import Control
+from streams.records.control import Activity, Budget
+from streams.stage import Conditions, Table
+from streams.topics import Topic
+
+_COUNTS_EVERY_SECONDS = 10.0
+
+
+class Phase(IntEnum):
+    FETCHING = 0
+    LINKING = 1
+    RANKING = 2
+    LISTING = 3
+    DELETING = 4
+    IDLE = 5
+
+
+class Phases:
+    def __init__(self, table: Table, control: Control) -> None:
+        self._table = table
+        self._control = control
+        self.current = Phase.FETCHING
+        self._disturbed_at = self._fetching_at = table.now
+        self._announced: Activity | None = None
+        self._announced_at = 0.0
+
+    def is_ranking(self, conditions: Conditions) -> bool:
+        now, after = self._table.now, conditions.rank_after_seconds
+        return self.rank_was_ordered or (after is not None and now - self._fetching_at >= after)
+
+    @property
+    def rank_was_ordered(self) -> bool:
+        """An order to rank holds until its time; whoever waits for the scores renews it."""
+        return self._table.now < self._control.ordered_at("rank")
+
+    def advance(self, own: Phase, has_input: bool, conditions: Conditions) -> None:
+        table, earliest = self._table, own
+        for partition in range(table.partitions):
+            if partition != table.partition:
+                activity = self._control.activities.get(partition)
+                earliest = min(earliest, Phase(activity.phase if activity else 0))
+        if earliest == Phase.FETCHING:
+            self._fetching_at = table.now
+        if earliest <= self.current or has_input:
+            self.current, self._disturbed_at = min(earliest, self.current), table.now
+        elif table.now - self._disturbed_at >= conditions.calm_seconds + conditions.lag_seconds:
+            self.current, self._disturbed_at = earliest, table.now
+
+    def announce(self, activity: Activity) -> None:
+        last, now = self._announced, self._table.now
+        if last is not None and activity.phase == last.phase:
+            if structs.replace(activity, version=last.version) == last:
+                return
+            is_limited = self._control.config.crawl.max_pages is not None
+            can_wait = activity.phase == Phase.FETCHING and not (
+                is_limited and activity.wanted != last.wanted
+            )
+            if can_wait and now - self._announced_at < _COUNTS_EVERY_SECONDS:
+                return
+        self._announced, self._announced_at = activity, now
+        self._table.send(Topic.CONTROL, 0, activity)
+
+
+def divide_budget(held: Budget | None, limit: int, activities: list[Activity]) -> list[int]:
+    """Allowances only grow, unless the limit itself was changed, so their sum never passes it."""
+    if held is not None and held.limit == limit:
+        allowances = list(held.allowances)
+    else:
+        allowances = [activity.spent for activity in activities]
+    for partition, activity in enumerate(activities):
+        allowances[partition] += max(0, min(activity.wanted - allowances[partition], limit - sum(allowances)))
+    return allowances

@@ -1,0 +1,126 @@
+"""Brings everything that others were told about a page in line with its row."""
+
+from collections.abc import Callable
+
+from msgspec import Struct, msgpack
+
+from streams.control import Control
+from streams.crawldb import keys
+from streams.crawldb.copies import send_memberships, update_standing
+from streams.crawldb.deletes import DeleteGuard
+from streams.crawldb.duties import exclusion
+from streams.crawldb.graph import Graph
+from streams.crawldb.inlinks import claimants
+from streams.crawldb.listing import Lister
+from streams.crawldb.node import STEP, UNREACHABLE
+from streams.crawldb.sharing import FoundLinks, Sharing
+from streams.records.control import ScopeRoot
+from streams.records.copies import CanonicalReply
+from streams.records.pages import Page
+from streams.stage import Table
+from streams.topics import Topic
+from streams.urls.keys import key_url
+from streams.urls.scope import root_of
+
+
+class Reviewer:
+    """Sends nothing before the batch ends, so each record tells the state that was logged."""
+
+    def __init__(
+        self,
+        table: Table,
+        control: Control,
+        graph: Graph,
+        guard: DeleteGuard,
+        apply: Callable[[bytes, Struct], None],
+    ) -> None:
+        self._table = table
+        self._control = control
+        self._graph = graph
+        self._apply = apply
+        self._sharing = Sharing(table, control)
+        self._lister = Lister(table, control, guard)
+        self._members: dict[bytes, Page] = {}
+        self._claims: dict[bytes, set[str]] = {}
+        self._roots: dict[str, ScopeRoot] = {}
+
+    def review(
+        self,
+        key: bytes,
+        *,
+        changed: bool = False,
+        found: FoundLinks | None = None,
+        chore: bytes = b"",
+        resend: bool = False,
+    ) -> None:
+        table, node = self._table, self._graph.node(key)
+        page = node.page
+        if page is None:
+            return
+        before = b"" if changed or resend else msgpack.encode(page)
+        published, standing = page.published, page.standing
+        published.holds_text |= page.content != 0
+        if resend:
+            standing.version = table.version
+            self._lister.resend(key, node, page)
+
+        # A page is briefly unreachable whenever its depth grows, so it is called an orphan only later.
+        if node.depth < UNREACHABLE:
+            page.orphaned_at = 0.0
+        elif chore == keys.RELIST:
+            page.orphaned_at = page.orphaned_at or table.now
+        excluded = exclusion(page.url, node, self._control, table.now)
+        published.admitted = not excluded
+
+        offered_chain = standing.offered_chain
+        winner = update_standing(node, page, self._control, table.version)
+        if standing.version == table.version:
+            self._members[key] = page
+        if resend or standing.offered_chain != offered_chain:
+            self.answer_claims(key, claimants(table.view, key))
+
+        published.duplicate_of = winner or ""
+        if excluded or winner or not page.content:
+            reason = excluded or ("duplicate" if winner else page.reason or page.status)
+            self._lister.hide(key, page, reason, judge_now=chore == keys.REMOVE)
+        elif winner is None:
+            self._lister.wait(key, node, page)
+        else:
+            self._lister.show(key, node, page)
+
+        if outlinks := self._sharing.update(key, node, page, found, chore, resend):
+            self._apply(keys.OUTLINKS + key, outlinks)
+        if node.depth < STEP:
+            self._widen_scope(page.url)
+            if page.redirect:
+                self._widen_scope(page.redirect)
+        if not before or before != msgpack.encode(page):
+            page.version = table.version
+            self._apply(keys.PAGE + key, page)
+
+    def answer_claims(self, key: bytes, sources: list[str]) -> None:
+        if sources:
+            self._claims.setdefault(key, set()).update(sources)
+
+    def _widen_scope(self, url: str) -> None:
+        root = root_of(url)
+        if not self._control.scope.has(root):
+            self._roots[root.host + root.path] = root
+
+    def flush(self) -> None:
+        table = self._table
+        for root in self._roots.values():
+            table.send(Topic.CONTROL, 0, root)
+        self._sharing.flush()
+        self._lister.flush()
+        for page in self._members.values():
+            send_memberships(table, page)
+        for key, sources in self._claims.items():
+            target = self._graph.node(key).page
+            chain = target.standing.offered_chain if target else []
+            for source in sorted(sources):
+                reply = CanonicalReply(source, table.version, key_url(key), chain)
+                table.send_to_host(Topic.DUPLICATES, source, reply)
+        self._roots.clear()
+        self._members.clear()
+        self._claims.clear()

@@ -1,0 +1,156 @@
+"""A page's outlinks, logged once and sent to each partition that they point into."""
+
+from msgspec import structs
+
+from streams.control import Control
+from streams.crawldb import keys
+from streams.crawldb.inlinks import credit_to_forward, inherited_metadata
+from streams.crawldb.node import DAMPING, STEP, UNREACHABLE, Node, Shared
+from streams.crawldb.updatedb import seed_metadata
+from streams.records.fetching import Parsed
+from streams.records.links import LinkSet, Outlinks
+from streams.records.pages import MergedPage, Page
+from streams.stage import Table
+from streams.topics import Topic
+from streams.urls.keys import url_partition
+
+FoundLinks = Parsed | MergedPage
+
+
+def summarise(outlinks: Outlinks) -> Shared:
+    links = outlinks.links
+    return Shared(
+        time=outlinks.time,
+        active=outlinks.active,
+        score=outlinks.score,
+        depth=links.depth,
+        known_depth=outlinks.known_depth,
+        has_targets=bool(links.targets),
+        credit_basis=outlinks.credit_basis,
+        redirect=links.redirect,
+        canonical=links.canonical,
+        credit_to=links.credit_to,
+    )
+
+
+def metadata_of(table: Table, key: bytes, node: Node, control: Control) -> dict[str, str]:
+    if node.page is not None and node.page.seed is not None:
+        return seed_metadata(node.page.seed)
+    return inherited_metadata(table.view, key, node.depth) if control.config.crawl.inherit else {}
+
+
+def split_by_partition(outlinks: Outlinks, partitions: int) -> dict[int, LinkSet]:
+    links = outlinks.links
+    if not outlinks.active:
+        return {}
+    if partitions == 1:
+        return {0: links} if links.targets or links.redirect or links.canonical or links.credit_to else {}
+
+    sets: dict[int, LinkSet] = {}
+
+    def set_for(url: str) -> LinkSet:
+        partition = url_partition(url, partitions)
+        if partition not in sets:
+            sets[partition] = LinkSet(
+                links.source, links.version, links.depth, links.share, metadata=links.metadata
+            )
+        return sets[partition]
+
+    for target, anchor in zip(links.targets, links.anchors, strict=True):
+        link_set = set_for(target)
+        link_set.targets.append(target)
+        link_set.anchors.append(anchor)
+    if links.redirect:
+        link_set = set_for(links.redirect)
+        link_set.redirect, link_set.redirect_depth = links.redirect, links.redirect_depth
+    if links.canonical:
+        set_for(links.canonical).canonical = links.canonical
+    if links.credit_to:
+        link_set = set_for(links.credit_to)
+        link_set.credit_to, link_set.credit = links.credit_to, links.credit
+    return sets
+
+
+class Sharing:
+    def __init__(self, table: Table, control: Control) -> None:
+        self._table = table
+        self._control = control
+        self._unsent: dict[bytes, tuple[Outlinks, dict[int, LinkSet]]] = {}
+
+    def update(
+        self, key: bytes, node: Node, page: Page, found: FoundLinks | None, chore: bytes, resend: bool
+    ) -> Outlinks | None:
+        """The fact to log, if the page's links need sharing again."""
+        shared, active = node.shared, page.published.admitted
+        credit_to = page.published.duplicate_of or ("" if page.content else page.redirect)
+        if shared is None:
+            if not (page.signature or page.redirect):
+                return None
+        elif not (found or resend or chore in (keys.RELINK, keys.RESCORE)) and (
+            (shared.active, shared.redirect, shared.canonical, shared.credit_to)
+            == (active, page.redirect, page.standing.canonical, credit_to)
+            and (page.signature or not shared.has_targets)
+            and shared.depth >= node.depth
+        ):
+            return None
+
+        table = self._table
+        old = table.fact(keys.OUTLINKS + key, Outlinks)
+        links = LinkSet(page.url, table.version, self._depth_to_share(node, chore))
+        if source := found or (old.links if old and page.signature else None):
+            links.targets, links.anchors = source.targets, source.anchors
+        links.canonical = page.standing.canonical
+        if page.redirect:
+            too_many = links.depth % STEP >= self._control.config.fetch.max_redirects
+            links.redirect = page.redirect
+            links.redirect_depth = UNREACHABLE if too_many else min(UNREACHABLE, links.depth + 1)
+        if inherit := self._control.config.crawl.inherit:
+            metadata = metadata_of(table, key, node, self._control)
+            links.metadata = {name: metadata[name] for name in inherit if name in metadata}
+        score = node.score_to_share
+        if credit_to:
+            # A redirect's score already travels along its link.
+            own_score = score if page.published.duplicate_of else 0.0
+            links.credit_to = credit_to
+            links.credit = credit_to_forward(table.view, key, own_score, self._control.config.links)
+
+        if old and not resend and not chore and old.active == active and _same_links(old.links, links):
+            return None  # A refetch passes no score on, so an unchanged site stays as it is.
+        links.share = DAMPING * score / max(1, len(links.targets) + bool(links.redirect))
+        known_depth = old.known_depth if old and node.depth >= UNREACHABLE else node.depth
+        new = Outlinks(table.version, table.now, links, active, score, known_depth, node.basis, [])
+        sets = split_by_partition(new, table.partitions)
+        if old:
+            reached = set(split_by_partition(old, table.partitions))
+            if resend or old.version == table.version:
+                reached.update(old.retracted)
+            new.retracted = sorted(reached - set(sets))
+        self._unsent[key] = new, sets
+        return new
+
+    @staticmethod
+    def _depth_to_share(node: Node, chore: bytes) -> int:
+        """A page that has moved away from the seeds first declares itself unreachable.
+
+        Its new depth may be an echo of its old one, through a cycle. It is shared only once the
+        news has spread, so a cycle that is cut off finds out in one turn instead of counting up.
+        """
+        shared, depth = node.shared, node.depth
+        if shared is None or not shared.active:
+            return depth
+        if depth > shared.depth or (shared.depth >= UNREACHABLE and chore != keys.RELINK):
+            return UNREACHABLE
+        return depth
+
+    def flush(self) -> None:
+        for outlinks, sets in self._unsent.values():
+            for partition, links in sets.items():
+                self._table.send(Topic.OUTLINK_SCORES, partition, links)
+            for partition in outlinks.retracted:
+                nothing = LinkSet(outlinks.links.source, outlinks.version, UNREACHABLE)
+                self._table.send(Topic.OUTLINK_SCORES, partition, nothing)
+        self._unsent.clear()
+
+
+def _same_links(old: LinkSet, new: LinkSet) -> bool:
+    return old == structs.replace(new, version=old.version, share=old.share)

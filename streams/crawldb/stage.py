@@ -1,0 +1,255 @@
+"""The crawldb stage: Nutch's CrawlDb, Generator, DbUpdater and LinkDb for one partition of hosts."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import structs
+
+from streams.control import Control
+from streams.crawldb import keys
+from streams.crawldb.copies import accept_reply, accept_verdict
+from streams.crawldb.deletes import DeleteGuard
+from streams.crawldb.frontier import Frontier
+from streams.crawldb.graph import Graph
+from streams.crawldb.inlinks import invert
+from streams.crawldb.phases import Phase, Phases, divide_budget
+from streams.crawldb.review import Reviewer
+from streams.crawldb.sharing import metadata_of, summarise
+from streams.crawldb.updatedb import cadence_of, fold_merged, fold_seed, fold_visit
+from streams.records.control import Activity, Budget
+from streams.records.copies import CanonicalReply, Verdict
+from streams.records.fetching import ParseResult, Seed
+from streams.records.indexing import Content
+from streams.records.links import LinkSet, Outlinks
+from streams.records.pages import Host, MergedPage, Page
+from streams.stage import Conditions, Stage, Table
+from streams.topics import Topic
+from streams.urls.keys import host_prefix, key_url, url_key
+
+_CHORES = {
+    keys.URGENT: Phase.FETCHING,
+    keys.RELINK: Phase.LINKING,
+    keys.RESCORE: Phase.RANKING,
+    keys.RELIST: Phase.LISTING,
+    keys.REMOVE: Phase.DELETING,
+}
+_CHORES_PER_BATCH = 500
+_TIMERS_PER_BATCH = 5000
+_LONGEST_AWAITED_RETRY = 15.0
+_LONGEST_LAG = 10.0
+
+
+class CrawlDb(Stage):
+    NAME = "crawldb"
+    INPUTS = (Topic.INJECTED, Topic.PARSE_RESULTS, Topic.OUTLINK_SCORES, Topic.DUPLICATES)
+    FACTS = {  # noqa: RUF012
+        keys.BUDGET: Budget,
+        keys.HOST: Host,
+        keys.LINK_SET: LinkSet,
+        keys.OUTLINKS: Outlinks,
+        keys.PAGE: Page,
+    }
+
+    def __init__(self, table: Table, control: Control) -> None:
+        super().__init__(table, control)
+        self.graph = Graph(table, control)
+        self.frontier = Frontier(table, control)
+        self.phases = Phases(table, control)
+        self._guard = DeleteGuard(table, control, self.graph)
+        self._reviewer = Reviewer(table, control, self.graph, self._guard, self.apply)
+        self.is_idle = False
+        self.control_position = -1
+
+    def apply(self, key: bytes, fact: Any) -> None:
+        match key[:1]:
+            case keys.LINK_SET:
+                links = fact or LinkSet(key_url(key[1:]), 0, 0)
+                invert(self.table, self.graph.node, self.table.fact(key, LinkSet), links)
+            case keys.PAGE:
+                self.graph.node(key[1:]).page = fact
+            case keys.OUTLINKS:
+                self.graph.node(key[1:]).shared = fact and summarise(fact)
+            case keys.HOST:
+                self.table.derived[keys.LEASED + key[1:]] = b"" if fact and fact.leases else None
+        self.table.put(key, fact)
+
+    def settle(self) -> None:
+        self.graph.settle()
+        self.graph.hosts_with_new_work.clear()
+
+    def take_over(self, unsent: Sequence[bytes], alone: bool) -> None:
+        self.frontier.take_over(alone)
+        for key in {key[1:] for key in unsent if key[:1] in (keys.PAGE, keys.OUTLINKS)}:
+            self._reviewer.review(key, resend=True)
+        for key in unsent:
+            if key[:1] == keys.LINK_SET and (links := self.table.fact(key, LinkSet)):
+                self._answer_claim(links)
+        if budget := self.table.fact(keys.BUDGET, Budget):
+            self.table.send(Topic.CONTROL, 0, budget)
+        self._end_batch(Phase.FETCHING, Conditions(fetching=False))
+
+    def step(self, records: Sequence[Any], conditions: Conditions) -> None:
+        now, self.control_position = self.table.now, self.control.position
+        self.graph.recrawl_until = max(self.graph.recrawl_until, min(now, conditions.recrawl_until))
+        rescanned = self.graph.rescan()
+        woke = self._wake_timers()
+        phase = Phase.FETCHING if rescanned or woke else self._earliest_phase(conditions)
+        self.phases.advance(phase, bool(records), conditions)
+
+        for record in records:
+            match record:
+                case ParseResult():
+                    self._fold_result(record)
+                case Seed():
+                    self._fold_seed(record)
+                case MergedPage():
+                    self._fold_merged(record)
+                case Verdict() | CanonicalReply():
+                    self._fold_answer(record)
+        self._do_chores(conditions)
+        # Links come last, because the work above reads inlinks from committed rows.
+        for record in records:
+            if isinstance(record, LinkSet) and self.apply_if_newer(
+                keys.LINK_SET + url_key(record.source), record
+            ):
+                self._answer_claim(record)
+
+        self._divide_budget()
+        self.is_idle = self.phases.current == phase == Phase.IDLE and not records
+        self._end_batch(phase, conditions)
+
+    def _fold_seed(self, seed: Seed) -> None:
+        key = url_key(seed.url)
+        node = self.graph.node(key)
+        node.page = node.page or Page(seed.url)
+        if fold_seed(node.page, seed):
+            self._reviewer.review(key, changed=True, chore=keys.RELINK)
+
+    def _fold_result(self, result: ParseResult) -> None:
+        visit, parsed = result.visit, result.parsed
+        self.frontier.answer(result.url, visit)
+        if visit.outcome == "deferred":
+            return
+        key = url_key(result.url)
+        node = self.graph.node(key)
+        page = node.page = node.page or Page(result.url)
+        if visit.lease > page.lease:
+            cadence = cadence_of(metadata_of(self.table, key, node, self.control), self.control.config)
+            fold_visit(page, visit, parsed, cadence, self.control.config)
+            self._reviewer.review(key, changed=True, found=parsed)
+        # The text is not stored here, so a replayed result must forward it again.
+        if parsed is not None and page.content == visit.lease:
+            content = Content(result.url, visit.lease, parsed.signature, visit.time, parsed.text)
+            self.table.send(Topic.PAGE_UPDATES, self.table.partition, content)
+
+    def _fold_merged(self, merged: MergedPage) -> None:
+        other, key = merged.page, url_key(merged.page.url)
+        if other.seed is not None:
+            self._fold_seed(structs.replace(other.seed, mode="update"))
+        node = self.graph.node(key)
+        page = node.page or Page(other.url)
+        # A source that is running may not have stored the text yet. The page is then fetched here.
+        if (merged.text or not other.content) and fold_merged(page, other, self.table.version):
+            node.page = page
+            self._reviewer.review(key, changed=True, found=merged)
+        if merged.text is not None and page.content and page.fetch_time == other.fetch_time:
+            content = Content(page.url, page.content, page.signature, page.body_time, merged.text)
+            self.table.send(Topic.PAGE_UPDATES, self.table.partition, content)
+
+    def _fold_answer(self, answer: Verdict | CanonicalReply) -> None:
+        key = url_key(answer.url)
+        if (page := self.graph.node(key).page) is None:
+            return
+        standing = page.standing
+        if (
+            accept_verdict(standing, answer)
+            if isinstance(answer, Verdict)
+            else accept_reply(standing, answer)
+        ):
+            self._reviewer.review(key, changed=True)
+
+    def _answer_claim(self, links: LinkSet) -> None:
+        if links.canonical:
+            self._reviewer.answer_claims(url_key(links.canonical), [links.source])
+
+    def _wake_timers(self) -> bool:
+        now, graph = self.table.now, self.graph
+        timers = ((keys.RECRAWL, graph.recrawl_until), (keys.RETRY, now), (keys.EXPIRY, now))
+        due = [key for queue, until in timers for key in graph.due_keys(queue, until, _TIMERS_PER_BATCH)]
+        for key in due:
+            graph.node(key)
+        return bool(due)
+
+    def _has_fetching_to_do(self, conditions: Conditions) -> bool:
+        if not conditions.fetching:
+            return False
+        if self.frontier.is_active:
+            return True
+        limit, budget = self.control.config.crawl.max_pages, self.control.budget
+        if self.frontier.over_budget and not (budget and sum(budget.allowances) >= budget.limit == limit):
+            return True
+        retry = self.graph.first_due(keys.RETRY)
+        return retry is not None and retry <= self.table.now + _LONGEST_AWAITED_RETRY
+
+    def _earliest_phase(self, conditions: Conditions) -> Phase:
+        if self._has_fetching_to_do(conditions):
+            return Phase.FETCHING
+        for queue, phase in _CHORES.items():
+            wanted = phase != Phase.RANKING or self.phases.is_ranking(conditions)
+            if wanted and self.graph.first_due(queue) is not None:
+                return phase
+        return Phase.IDLE
+
+    def _do_chores(self, conditions: Conditions) -> None:
+        for queue, phase in _CHORES.items():
+            its_turn = phase <= self.phases.current
+            if phase == Phase.RANKING:
+                if not (self.phases.rank_was_ordered or (its_turn and self.phases.is_ranking(conditions))):
+                    continue
+                its_turn = True
+            for key in self.graph.due_keys(
+                queue, math.inf if its_turn else self.table.now, _CHORES_PER_BATCH
+            ):
+                self._reviewer.review(key, chore=queue)
+
+    def _divide_budget(self) -> None:
+        table, limit, announced = self.table, self.control.config.crawl.max_pages, self.control.activities
+        if limit is None or table.partition != 0 or len(announced) < table.partitions:
+            return
+        held = table.fact(keys.BUDGET, Budget)
+        allowances = divide_budget(held, limit, [announced[number] for number in range(table.partitions)])
+        if held is None or (held.limit, held.allowances) != (limit, allowances):
+            budget = Budget(table.version, limit, allowances)
+            self.apply(keys.BUDGET, budget)
+            table.send(Topic.CONTROL, 0, budget)
+
+    def _new_urls_allowed(self) -> int | None:
+        limit, budget = self.control.config.crawl.max_pages, self.control.budget
+        if limit is None:
+            return None
+        allowance = budget.allowances[self.table.partition] if budget and budget.limit == limit else 0
+        return allowance - self.graph.tally["spent"]
+
+    def _end_batch(self, phase: Phase, conditions: Conditions) -> None:
+        table, frontier, tally = self.table, self.frontier, self.graph.tally
+        self._reviewer.flush()
+        self.graph.settle()
+        self._guard.end_batch(pass_is_over=self.is_idle)
+        if conditions.fetching:
+            frontier.expire(conditions.lag_seconds)
+            if conditions.lag_seconds < _LONGEST_LAG and not self.control.index_is_behind:
+                frontier.generate(self._new_urls_allowed())
+        # The slots of this batch cannot be read before it is committed.
+        while self.graph.hosts_with_new_work:
+            frontier.schedule(self.graph.hosts_with_new_work.pop())
+        for row in frontier.changed_rows():
+            self.apply(keys.HOST + host_prefix(row.name), row)
+
+        if conditions.fetching and frontier.is_active:
+            phase, self.is_idle = Phase.FETCHING, False
+        leaving, documents = self._guard.counts()
+        spent, wanted = tally["spent"], tally["spent"] + tally["wanted"]
+        self.phases.announce(
+            Activity(table.partition, table.version, phase, documents, leaving, spent, wanted)
+        )

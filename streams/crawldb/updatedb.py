@@ -1,0 +1,179 @@
+"""The status machine: how a seed or a visit changes a page's row."""
+
+from functools import lru_cache
+from zlib import crc32
+
+from msgspec import structs
+
+from streams.config import Config
+from streams.crawldb.schedule import Cadence, Finding, plan, retry_wait
+from streams.records.fetching import Parsed, Seed, Visit
+from streams.records.pages import Page
+
+INTERVAL_KEY = "nutch.fetchInterval"
+FIXED_INTERVAL_KEY = "nutch.fetchInterval.fixed"
+
+
+@lru_cache(maxsize=4)
+def parser_settings(config: Config) -> int:
+    """A page that was parsed under other settings must be read again, not just revalidated."""
+    links, fetch = config.links, config.fetch
+    settings = (config.dedup.signature, links.max_outlinks, links.max_anchor_length, fetch.agent)
+    return crc32(repr((*settings, *fetch.agent_aliases)).encode())
+
+
+def can_revalidate(page: Page, now: float, config: Config) -> bool:
+    return now - page.body_time < config.schedule.force_seconds and page.parser_settings == parser_settings(
+        config
+    )
+
+
+def seed_metadata(seed: Seed) -> dict[str, str]:
+    """The metadata together with the interval, under Nutch's key, so that both are inherited alike."""
+    if seed.interval_seconds is None:
+        return seed.metadata
+    key = FIXED_INTERVAL_KEY if seed.fixed_interval else INTERVAL_KEY
+    return {**seed.metadata, key: repr(seed.interval_seconds)}
+
+
+def cadence_of(metadata: dict[str, str], config: Config) -> Cadence:
+    interval = metadata.get(FIXED_INTERVAL_KEY) or metadata.get(INTERVAL_KEY)
+    return Cadence(float(interval or config.schedule.interval_seconds), FIXED_INTERVAL_KEY in metadata)
+
+
+def fold_seed(page: Page, seed: Seed) -> bool:
+    """Returns whether the row changed."""
+    known = page.seed
+    if known is not None and seed.time <= known.time:
+        return False
+    # Whoever injects a URL that has only ever failed wants it tried now, not in an hour.
+    overdue = not (page.signature or page.redirect) and page.fetch_time < seed.time < page.next_fetch_time
+    if overdue:
+        page.next_fetch_time, page.retries = seed.time, 0
+    if known is not None and seed.mode == "keep":
+        return overdue
+
+    if seed.mode == "overwrite":
+        page.status, page.reason, page.detail, page.retries = "unfetched", "", "", 0
+        page.next_fetch_time = seed.time
+        page.etag = page.last_modified = ""
+    if seed.mode == "overwrite" or seed.interval_seconds is not None:
+        page.interval_seconds = seed.interval_seconds or 0.0
+    if known is not None and seed.mode == "update":
+        timed = seed if seed.interval_seconds is not None else known
+        seed = structs.replace(
+            seed,
+            score=known.score if seed.score is None else seed.score,
+            interval_seconds=timed.interval_seconds,
+            fixed_interval=timed.fixed_interval,
+            metadata={**known.metadata, **seed.metadata},
+        )
+    page.seed = seed
+    return True
+
+
+def fold_visit(page: Page, visit: Visit, parsed: Parsed | None, cadence: Cadence, config: Config) -> None:
+    page.lease, page.fetch_time, page.http_status = visit.lease, visit.time, visit.http_status
+    page.reason, page.detail, page.replaced = visit.reason, visit.detail, False
+    if visit.outcome in ("failed", "rejected"):
+        _fold_failure(page, visit, cadence, config)
+        return
+
+    page.retries = 0
+    if visit.outcome == "moved_temporarily" and page.signature and _within_grace(page, config):
+        # A maintenance page and an expired login both look like this, so the document stays.
+        page.status, page.redirect = "redir_temp", visit.location
+        _schedule(page, "unknown", cadence, config)
+        return
+
+    page.failing_since, page.redirect = 0.0, visit.location
+    finding: Finding = "unknown"
+    if parsed is not None:
+        finding = _fold_content(page, visit, parsed, config)
+    elif visit.outcome == "not_modified" and page.signature:
+        page.status, finding = "notmodified", "unmodified"
+    else:
+        forget_content(page)
+        match visit.outcome:
+            case "moved":
+                page.status = "redir_perm"
+            case "moved_temporarily":
+                page.status = "redir_temp"
+            case "denied":
+                page.status = "denied"
+            case "gone":
+                page.status, finding = "gone", "gone"
+            case "not_modified":  # The answer to a request made before the page was found gone.
+                page.status = "unfetched"
+                return
+            case _:
+                page.status = "fetched"
+    if page.signature and not page.content:
+        page.reason = "noindex"
+    _schedule(page, finding, cadence, config)
+
+
+def fold_merged(page: Page, other: Page, lease: int) -> bool:
+    """The later fetch wins. What this crawl has told others about the page stays as it is."""
+    if other.fetch_time <= page.fetch_time:
+        return False
+    for name in Page.__struct_fields__:
+        if name not in ("version", "seed", "orphaned_at", "standing", "published"):
+            setattr(page, name, getattr(other, name))
+    page.lease, page.content = lease, other.content and lease
+    return True
+
+
+def forget_content(page: Page) -> None:
+    page.signature = page.canonical = page.etag = page.last_modified = ""
+    page.content = page.content_hash = 0
+    page.has_text = False
+
+
+def _fold_content(page: Page, visit: Visit, parsed: Parsed, config: Config) -> Finding:
+    finding: Finding = "unknown"
+    if page.signature:
+        finding = "unmodified" if parsed.signature == page.signature else "modified"
+    page.status = "notmodified" if finding == "unmodified" else "fetched"
+    if finding != "unmodified":
+        page.modified_time = visit.time
+    if parsed.noindex:
+        page.content = 0
+    elif not page.content or parsed.content_hash != page.content_hash:
+        page.replaced = page.content != 0
+        page.content = visit.lease
+    page.signature, page.content_hash = parsed.signature, parsed.content_hash
+    page.has_text, page.canonical = parsed.has_text, parsed.canonical
+    page.etag, page.last_modified = visit.etag, visit.last_modified
+    page.body_time, page.parser_settings = visit.time, parser_settings(config)
+    return finding
+
+
+def _within_grace(page: Page, config: Config) -> bool:
+    page.failing_since = page.failing_since or page.fetch_time
+    return page.fetch_time - page.failing_since < config.deletes.grace_seconds
+
+
+def _fold_failure(page: Page, visit: Visit, cadence: Cadence, config: Config) -> None:
+    page.retries += 1
+    patient = _within_grace(page, config)
+    keeps_what_it_had = patient and bool(page.signature or page.redirect)
+    # While robots.txt is out of reach the page itself was never tried, so it stays in the queue.
+    never_tried = patient and visit.reason == "robots_unreachable"
+    retries = visit.outcome == "failed" and (never_tried or page.retries < config.schedule.retry_limit)
+    if not keeps_what_it_had:
+        forget_content(page)
+        page.redirect = ""
+        page.status = "unfetched" if retries else "gone"
+    if retries:
+        page.next_fetch_time = visit.time + retry_wait(page.retries)
+    elif keeps_what_it_had:
+        page.next_fetch_time = visit.time + min(page.interval_seconds or cadence.interval, cadence.interval)
+    else:
+        _schedule(page, "gone", cadence, config)
+
+
+def _schedule(page: Page, finding: Finding, cadence: Cadence, config: Config) -> None:
+    age = page.fetch_time - page.modified_time if finding == "unmodified" else 0.0
+    page.interval_seconds, wait = plan(page.interval_seconds, finding, age, cadence, config.schedule)
+    page.next_fetch_time = page.fetch_time + wait

@@ -1,0 +1,70 @@
+"""Documents, read from the index stage's table."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from streams.compression import unpack_text
+from streams.index.sink import Document
+from streams.index.stage import CONTENT, DRAINED, ENTRY, QUEUE, QUEUE_KEY_START, content_key
+from streams.records.codec import decode
+from streams.records.indexing import Content, Drained, Entry
+from streams.stage import View
+from streams.urls.keys import url_key
+
+
+class Update(Struct):
+    """A document as it is now, or None for one that was removed."""
+
+    url: str
+    document: Document | None
+
+
+def _document(view: View, key: bytes, entry: Entry) -> Document | None:
+    listing = entry.shown
+    stored = view.get(content_key(key, listing.content)) if listing.visible else None
+    if stored is None:
+        return None
+    content = decode(stored, Content)
+    text = content.text
+    return Document(
+        url=listing.url,
+        version=entry.stamp,
+        title=text.title,
+        content=unpack_text(text.text_zstd),
+        anchors=listing.anchors,
+        digest=content.digest,
+        boost=listing.boost,
+        fetch_time=content.fetch_time,
+        media_type=text.media_type,
+        length=text.length,
+        language=text.language,
+        last_modified=text.headers.get("last-modified", ""),
+        description=text.description,
+        keywords=text.keywords,
+        metadata=listing.metadata,
+    )
+
+
+def documents(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, Document | None]]:
+    for key, value in view.scan(ENTRY, start):
+        yield key, _document(view, key[1:], decode(value, Entry))
+
+
+def updates(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, Update]]:
+    """In the order of their last change."""
+    for place, _ in view.scan(QUEUE, start):
+        key = place[QUEUE_KEY_START:]
+        entry = decode(view.get(ENTRY + key) or b"", Entry)
+        yield place, Update(entry.shown.url, _document(view, key, entry))
+
+
+def contents(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, Content]]:
+    """Every version that is held, the oldest first."""
+    for key, stored in view.scan(CONTENT + (url_key(subject) + b"\0" if subject else b""), start):
+        yield key, decode(stored, Content)
+
+
+def drained_place(view: View, sink: str) -> bytes:
+    stored = view.get(DRAINED + sink.encode())
+    return decode(stored, Drained).place if stored else b""

@@ -1,0 +1,105 @@
+"""Reads a crawl in either runtime. Results stream, in the same order in both."""
+
+import heapq
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, Generic, TypeVar
+
+from streams.config import Config
+from streams.crawldb import reading as crawldb
+from streams.index import reading as index
+from streams.index.sink import Document, Hit
+from streams.monitor.status import Status
+from streams.records.indexing import Content
+from streams.records.links import LinkSet
+from streams.records.pages import MergedPage, Page
+from streams.stage import View
+from streams.urls.keys import url_key, url_partition
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Query(Generic[T]):
+    stage: str
+    row_type: type[T]
+    read: Callable[[View, str, bytes], Iterator[tuple[bytes, T | None]]]
+    """Given a view, a URL or nothing, and the key to start from."""
+
+    @property
+    def name(self) -> str:
+        return self.read.__name__
+
+
+ROWS = Query("crawldb", crawldb.Row, crawldb.rows)
+PAGES = Query("crawldb", Page, crawldb.pages)
+OUTLINKS = Query("crawldb", LinkSet, crawldb.outlinks)
+INLINKS = Query("crawldb", crawldb.Inlink, crawldb.inlinks)
+HELD_DELETES = Query("crawldb", crawldb.HeldDelete, crawldb.held_deletes)
+TALLIES = Query("crawldb", crawldb.Tally, crawldb.tallies)
+DOCUMENTS = Query("index", Document, index.documents)
+UPDATES = Query("index", index.Update, index.updates)
+CONTENTS = Query("index", Content, index.contents)
+
+_ALL: tuple[Query[Any], ...] = (
+    ROWS,
+    PAGES,
+    OUTLINKS,
+    INLINKS,
+    HELD_DELETES,
+    TALLIES,
+    DOCUMENTS,
+    UPDATES,
+    CONTENTS,
+)
+QUERIES = {query.name: query for query in _ALL}
+
+
+class Reader(ABC):
+    partitions: int
+
+    @property
+    @abstractmethod
+    def config(self) -> Config: ...
+
+    @abstractmethod
+    def scan(self, query: Query[T], partition: int, url: str, start: bytes) -> Iterator[tuple[bytes, T]]:
+        """One partition's rows, each with its key."""
+
+    @abstractmethod
+    def status(self) -> Status: ...
+
+    @abstractmethod
+    def search(self, text: str, limit: int) -> list[Hit]: ...
+
+    def read(self, query: Query[T], url: str = "") -> Iterator[T]:
+        """The rows for a normalised URL, or all of them."""
+        partitions = [url_partition(url, self.partitions)] if url else range(self.partitions)
+        scans = [self.scan(query, partition, url, b"") for partition in partitions]
+        return map(itemgetter(1), heapq.merge(*scans, key=itemgetter(0)))
+
+    def one(self, query: Query[T], url: str) -> T | None:
+        return next(self.read(query, url), None)
+
+    def whole_pages(self, url: str = "") -> Iterator[MergedPage]:
+        """Each page with its outlinks and text. All three come in the order of their keys."""
+        parts = heapq.merge(
+            ((url_key(page.url), page) for page in self.read(PAGES, url)),
+            ((url_key(links.source), links) for links in self.read(OUTLINKS, url)),
+            ((url_key(content.url), content) for content in self.read(CONTENTS, url)),
+            key=itemgetter(0),
+        )
+        for _, group in groupby(parts, itemgetter(0)):
+            page, *others = (part for _, part in group)
+            if not isinstance(page, Page):
+                continue
+            whole = MergedPage(page, [], [])
+            for part in others:
+                if isinstance(part, LinkSet):
+                    whole.targets, whole.anchors = part.targets, part.anchors
+                elif isinstance(part, Content) and part.version == page.content:
+                    whole.text = part.text
+            yield whole

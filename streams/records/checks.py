@@ -1,0 +1,97 @@
+"""Valid Avro can still hold nonsense. A stage that met it would stop at it on every replay."""
+
+import math
+import re
+from itertools import chain
+from typing import Any
+
+import msgspec
+
+from streams.config import Config
+from streams.records.codec import UnreadableRecord
+from streams.records.control import Settings
+from streams.records.copies import Membership
+from streams.records.fetching import FetchedContent, FetchRequest, ParseResult, Seed
+from streams.records.indexing import Content, Listing
+from streams.records.links import LinkSet
+from streams.records.pages import MergedPage
+
+_URL = r"https?://[!-.0-~]{1,4096}/[!-~]{0,4096}"
+_URL_LINES = re.compile(f"(?:{_URL}\n)*")
+_DIGEST = re.compile("[0-9a-f]{32}")
+_LARGEST_NUMBER = 1e15
+_LATEST_TIME = 1e11
+
+
+def _require(holds: object, what: str) -> None:
+    if not holds:
+        raise UnreadableRecord(f"the record has {what}")
+
+
+def _check_urls(required: list[str], *optional: str) -> None:
+    urls = [*required, *filter(None, optional)]
+    lines = "\n".join([*urls, ""])
+    _require(_URL_LINES.fullmatch(lines) and lines.count("\n") == len(urls), "a URL that is not normalised")
+
+
+def _check_numbers(*numbers: float | None, most: float = _LARGEST_NUMBER) -> None:
+    _require(all(number is None or 0 <= number <= most for number in numbers), "a number out of range")
+
+
+def _check_links(targets: list[str], anchors: list[str]) -> None:
+    _require(
+        len(set(targets)) == len(targets) == len(anchors), "targets that do not pair off with its anchors"
+    )
+
+
+def check_record(record: Any) -> None:
+    if hasattr(record, "url"):
+        _check_urls([record.url])
+    _check_numbers(getattr(record, "version", 0), most=math.inf)
+    match record:
+        case Seed():
+            _check_numbers(record.score, record.interval_seconds, record.time, most=_LATEST_TIME)
+        case FetchRequest():
+            _check_numbers(record.delay, record.connections - 1, record.not_before, record.deadline)
+        case FetchedContent() | ParseResult():
+            visit = record.visit
+            _check_numbers(visit.lease - 1, most=math.inf)
+            _check_numbers(
+                visit.time,
+                visit.next_allowed,
+                visit.crawl_delay and min(visit.crawl_delay, 1),
+                most=_LATEST_TIME,
+            )
+            parsed = record.parsed if isinstance(record, ParseResult) else None
+            _check_urls(parsed.targets if parsed else [], visit.location, parsed.canonical if parsed else "")
+            if parsed:
+                _check_links(parsed.targets, parsed.anchors)
+                _require(_DIGEST.fullmatch(parsed.signature), "a signature that is not 32 hex digits")
+        case MergedPage():
+            page = record.page
+            _check_urls([page.url, *record.targets], page.redirect, page.canonical)
+            _check_links(record.targets, record.anchors)
+            _check_numbers(page.fetch_time, page.next_fetch_time, most=_LATEST_TIME)
+            _require(_DIGEST.fullmatch(page.signature or "0" * 32), "a signature that is not 32 hex digits")
+            if page.seed:
+                check_record(page.seed)
+        case LinkSet():
+            _check_urls([record.source, *record.targets], record.redirect, record.canonical, record.credit_to)
+            _check_links(record.targets, record.anchors)
+            scores = (credit.score for credit in record.credit)
+            _check_numbers(*chain((record.depth, record.redirect_depth, record.share), scores))
+        case Membership():
+            _require(_DIGEST.fullmatch(record.digest), "a digest that is not 32 hex digits")
+            _check_numbers(record.score, record.time)
+        case Content():
+            _check_numbers(record.fetch_time, most=_LATEST_TIME)
+        case Listing():
+            _check_numbers(record.boost)
+            _check_numbers(record.content, most=math.inf)
+        case Settings():
+            try:
+                msgspec.json.decode(record.values, type=Config)
+            except msgspec.DecodeError as error:
+                raise UnreadableRecord(
+                    f"the record has settings that this version cannot use: {error}"
+                ) from error

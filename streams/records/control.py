@@ -1,0 +1,79 @@
+"""The records that every partition must see, and those that frame a changelog."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+OrderKind = Literal["recrawl", "release", "cancel", "rank", "reindex"]
+
+
+class Settings(Struct):
+    """The crawl's settings."""
+
+    time: float
+    values: str
+
+
+class ScopeRoot(Struct):
+    """The folder of a seed, or of a place that a seed redirects to."""
+
+    host: str
+    path: str
+
+
+class TrustedHost(Struct):
+    """A host that the user named, and that may therefore have a private address."""
+
+    host: str
+    time: float
+
+
+class Order(Struct):
+    """An operator's command. It replaces the previous one of its kind for the target."""
+
+    kind: OrderKind
+    target: str
+    time: float
+
+
+class Activity(Struct):
+    """What a crawldb partition is doing."""
+
+    partition: int
+    version: int
+    phase: int
+    documents: int
+    leaving: int
+    spent: int
+    wanted: int
+
+
+class Budget(Struct):
+    """How partition 0 has divided the page limit."""
+
+    version: int
+    limit: int
+    allowances: list[int]
+
+
+class Backlog(Struct):
+    """Whether an index partition has fallen so far behind that fetching must wait."""
+
+    partition: int
+    version: int
+    full: bool
+
+
+class Epoch(Struct):
+    """A worker has taken the partition over."""
+
+    version: int
+
+
+class Watermark(Struct):
+    """The outputs of all facts before this one in the changelog have been delivered."""
+
+    version: int
+
+
+ControlRecord = Settings | ScopeRoot | TrustedHost | Order | Activity | Budget | Backlog

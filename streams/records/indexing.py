@@ -1,0 +1,58 @@
+"""The records of the index stage."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct, field
+
+from streams.records.fetching import PageText
+
+
+class Content(Struct):
+    """One version of a page's text."""
+
+    url: str
+    version: int
+    digest: str
+    fetch_time: float
+    text: PageText
+
+
+class Listing(Struct):
+    """Whether a page belongs in the index, and with what."""
+
+    url: str
+    version: int
+    visible: bool
+    content: int
+    reason: str = ""
+    boost: float = 0.0
+    anchors: list[str] = field(default_factory=list)
+    metadata: dict[str, str] = field(default_factory=dict)
+
+
+class Entry(Struct):
+    """A page's place in the index."""
+
+    version: int
+    shown: Listing
+    stamp: int = 0
+    waiting: Listing | None = None
+    change: str = ""
+
+
+class Drained(Struct):
+    """A search index holds every document up to this place in the order of stamps."""
+
+    version: int
+    sink: str
+    place: bytes
+
+
+class Change(Struct):
+    """A document entered the index, got new content, or left."""
+
+    url: str
+    change: Literal["added", "changed", "removed"]
+    reason: str
+    time: datetime

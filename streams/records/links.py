@@ -1,0 +1,40 @@
+"""Links on their way from a page to their targets."""
+
+from msgspec import Struct, field
+
+
+class Credit(Struct):
+    """Anchors and score that a redirect or duplicate hands to the page indexed in its place."""
+
+    anchors: list[str]
+    score: float
+
+
+class LinkSet(Struct):
+    """A page's links into one partition. It replaces the page's previous set there."""
+
+    source: str
+    version: int
+    depth: int
+    share: float = 0.0
+    targets: list[str] = field(default_factory=list)
+    anchors: list[str] = field(default_factory=list)
+    redirect: str = ""
+    redirect_depth: int = 0
+    canonical: str = ""
+    credit_to: str = ""
+    credit: list[Credit] = field(default_factory=list)
+    metadata: dict[str, str] = field(default_factory=dict)
+
+
+class Outlinks(Struct):
+    """All of a page's links, as they were last shared."""
+
+    version: int
+    time: float
+    links: LinkSet
+    active: bool
+    score: float
+    known_depth: int
+    credit_basis: int
+    retracted: list[int]

@@ -1,0 +1,107 @@
+"""The rows of crawldb."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from streams.records.fetching import PageText, Seed
+
+FetchStatus = Literal["unfetched", "fetched", "notmodified", "gone", "redir_temp", "redir_perm", "denied"]
+
+
+class Standing(Struct):
+    """Where a page stands among its copies."""
+
+    digest: str = ""
+    score: float = 0.0
+    time: float = 0.0
+    version: int = 0
+    left: list[str] = field(default_factory=list)
+    winner: str = ""
+    contested: bool = False
+    verdict_version: int = 0
+    canonical: str = ""
+    chain: list[str] = field(default_factory=list)
+    chain_version: int = 0
+    offered_chain: list[str] = field(default_factory=list)
+
+
+class Published(Struct):
+    """What the index stage was last told about a page. Any difference from the present is work to do."""
+
+    admitted: bool = False
+    listed: bool = False
+    reason: str = ""
+    duplicate_of: str = ""
+    holds_text: bool = False
+    content: int = 0
+    boost: float = 0.0
+    checksum: int = 0
+    basis: int = 0
+    time: float = 0.0
+    refreshes: int = 0
+    leaving_since: float = 0.0
+    held_since: float = 0.0
+    spared_at: float = 0.0
+
+
+class Page(Struct):
+    """A seed, or a URL that has been visited. Other URLs are derived from link sets."""
+
+    url: str
+    version: int = 0
+    seed: Seed | None = None
+    status: FetchStatus = "unfetched"
+    reason: str = ""
+    detail: str = ""
+    http_status: int = 0
+    lease: int = 0
+    fetch_time: float = 0.0
+    next_fetch_time: float = 0.0
+    body_time: float = 0.0
+    modified_time: float = 0.0
+    interval_seconds: float = 0.0
+    retries: int = 0
+    failing_since: float = 0.0
+    orphaned_at: float = 0.0
+    etag: str = ""
+    last_modified: str = ""
+    parser_settings: int = 0
+    redirect: str = ""
+    canonical: str = ""
+    signature: str = ""
+    has_text: bool = False
+    content_hash: int = 0
+    content: int = 0
+    replaced: bool = False
+    standing: Standing = field(default_factory=Standing)
+    published: Published = field(default_factory=Published)
+
+
+class MergedPage(Struct):
+    """A page of another crawl. It replaces this crawl's if it was fetched later."""
+
+    page: Page
+    targets: list[str]
+    anchors: list[str]
+    text: PageText | None = None
+
+
+class Lease(Struct):
+    """URLs that were handed to a fetcher and not yet answered."""
+
+    version: int
+    start: float
+    deadline: float
+    urls: list[str]
+
+
+class Host(Struct):
+    """What politeness towards a host needs to survive a restart."""
+
+    name: str
+    version: int = 0
+    not_before: float = 0.0
+    crawl_delay: float | None = None
+    window: int = 8
+    leases: list[Lease] = field(default_factory=list)

@@ -1,0 +1,163 @@
+"""Copies changed documents from the index stage's table into a search index.
+
+It runs beside the stage, so a search index that is slow or down holds up no rebalance.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from streams.config import MEBIBYTE
+from streams.control import Control
+from streams.index.failures import IndexUnreachable
+from streams.index.reading import Update, drained_place, updates
+from streams.index.sink import Rejection, Sink
+from streams.index.stage import QUEUE
+from streams.records.control import Backlog
+from streams.records.indexing import Drained
+from streams.stage import View
+
+log = logging.getLogger(__name__)
+
+FULL_BACKLOG = 20_000
+
+_BATCH_DOCUMENTS = 500
+_BATCH_CHARACTERS = 8 * MEBIBYTE
+_LONGEST_UNCOMMITTED_SECONDS = 10.0
+_POLL_SECONDS = 0.1
+_RETRY_SECONDS = 2.0
+
+
+class Batch(NamedTuple):
+    updates: list[Update]
+    place: bytes
+    """Where the queue goes on."""
+    is_full: bool
+
+
+def take_batch(queue: Iterable[tuple[bytes, Update]]) -> Batch:
+    taken, characters, place = [], 0, b""
+    for key, update in queue:
+        taken.append(update)
+        place = key + b"\0"
+        characters += len(update.document.content) if update.document else 0
+        if len(taken) == _BATCH_DOCUMENTS or characters > _BATCH_CHARACTERS:
+            return Batch(taken, place, is_full=True)
+    return Batch(taken, place, is_full=False)
+
+
+def write_batch(sink: Sink, batch: Sequence[Update]) -> list[Rejection]:
+    documents = [update.document for update in batch if update.document]
+    return sink.write(documents, [update.url for update in batch if not update.document])
+
+
+@dataclass(eq=False)
+class Feed:
+    """An index partition, for as long as this process owns it."""
+
+    partition: int
+    view: View
+    tell: Callable[[Drained | Backlog], None]
+    is_owned: Callable[[], bool] = lambda: True
+    sink: str = ""
+    written: bytes = b""
+    committed: bytes = b""
+    is_full: bool | None = None
+
+    def backlog(self, most: int) -> int:
+        return sum(1 for _ in islice(self.view.scan(QUEUE, self.committed), most))
+
+
+class Drain:
+    def __init__(
+        self,
+        open_sink: Callable[[], Sink] | None,
+        control: Control,
+        feeds: Callable[[], Sequence[Feed]],
+        reject: Callable[[Rejection], None],
+        commit_seconds: float,
+    ) -> None:
+        self._open_sink = open_sink
+        self._control = control
+        self._feeds = feeds
+        self._reject = reject
+        self.commit_seconds = commit_seconds
+        self._sink: Sink | None = None
+        self._reindexed_at = 0.0
+        self._committed_at = self._measured_at = 0.0
+        self.written = 0
+        self.outage: tuple[float, IndexUnreachable] | None = None
+
+    def is_done(self, feed: Feed) -> bool:
+        return self._open_sink is None or (feed.sink == self._sink_name() and not feed.backlog(1))
+
+    def _sink_name(self) -> str:
+        """An order to reindex gives the index a new name, under which nothing has been written yet."""
+        return f"{self._sink.identity} {self._control.ordered_at('reindex')}" if self._sink else "none"
+
+    async def run(self, stop: asyncio.Event) -> None:
+        try:
+            while not stop.is_set():
+                self._report_backlogs()
+                try:
+                    more_to_write = await self._turn()
+                except IndexUnreachable as error:
+                    if self.outage is None:
+                        self.outage = time.monotonic(), error
+                        log.warning("%s; documents are kept until it is back", error)
+                    await asyncio.sleep(_RETRY_SECONDS)
+                else:
+                    self.outage = None
+                    await asyncio.sleep(0 if more_to_write else _POLL_SECONDS)
+        finally:
+            if self._sink is not None:
+                self._sink.close()
+
+    async def _turn(self) -> bool:
+        if self._open_sink is None:
+            return False
+        if self._sink is None or self._reindexed_at != self._control.ordered_at("reindex"):
+            if self._sink is not None:
+                self._sink.close()
+            self._reindexed_at = self._control.ordered_at("reindex")
+            self._sink = self._open_sink()
+        sink, name, more_to_write = self._sink, self._sink_name(), False
+
+        feeds = list(self._feeds())
+        for feed in feeds:
+            if not feed.is_owned():
+                continue
+            if feed.sink != name:
+                feed.sink = name
+                feed.written = feed.committed = drained_place(feed.view, name)
+            batch = take_batch(updates(feed.view, "", feed.written))
+            if batch.updates:
+                for rejection in await asyncio.to_thread(write_batch, sink, batch.updates):
+                    log.warning("the index refused %s: %s", rejection.document.url, rejection.cause)
+                    self._reject(rejection)
+                feed.written, more_to_write = batch.place, more_to_write or batch.is_full
+                self.written += len(batch.updates)
+
+        waited = time.monotonic() - self._committed_at
+        uncommitted = [feed for feed in feeds if feed.written != feed.committed]
+        if uncommitted and waited > (_LONGEST_UNCOMMITTED_SECONDS if more_to_write else self.commit_seconds):
+            await asyncio.to_thread(sink.commit)
+            self._committed_at = time.monotonic()
+            for feed in uncommitted:
+                feed.committed = feed.written
+                feed.tell(Drained(0, name, feed.committed))
+        return more_to_write
+
+    def _report_backlogs(self) -> None:
+        if time.monotonic() - self._measured_at < 1.0:
+            return
+        self._measured_at = time.monotonic()
+        for feed in self._feeds():
+            is_full = bool(feed.sink) and feed.backlog(FULL_BACKLOG) == FULL_BACKLOG
+            if is_full != feed.is_full:
+                feed.is_full = is_full
+                feed.tell(Backlog(feed.partition, 0, is_full))

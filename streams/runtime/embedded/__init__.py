@@ -1,0 +1,1 @@
+"""The embedded runtime: all stages in one process, on one RocksDB."""

@@ -1,0 +1,142 @@
+"""Drives the three stateful stages, and commits their state together with their pending outputs."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+from msgspec import msgpack
+
+from streams.config import HOUR, MEBIBYTE
+from streams.control import Control, control_key
+from streams.crawldb.stage import CrawlDb
+from streams.dedup.stage import Dedup
+from streams.index.stage import Index
+from streams.records.codec import decode, encode, pack, unpack
+from streams.records.control import ControlRecord, Epoch
+from streams.records.fetching import FetchRequest
+from streams.records.indexing import Change
+from streams.runtime.storage import DEFAULT_FAMILY, Database, Rows
+from streams.runtime.versions import first_version
+from streams.stage import NUMBER, Conditions, Stage, Table, View
+from streams.topics import CHANGES_KEPT_SECONDS, Topic
+
+# The runtime's own rows.
+_EPOCH = b"e"
+_CONTROL = b"c"  # the record's key: its position, then the record
+_OUTBOX = b"o"
+_CHANGES = b"x"  # version, part
+
+
+def read_control(view: View) -> Control:
+    control = Control()
+    for _, stored in sorted(view.scan(_CONTROL), key=lambda row: row[1][: NUMBER.size]):
+        control.apply(unpack(stored[NUMBER.size :])[0], NUMBER.unpack_from(stored)[0])
+    return control
+
+
+def read_changes(view: View, start: bytes) -> Iterator[tuple[bytes, list[Change]]]:
+    return ((key, unpack(stored, (Change,))) for key, stored in view.scan(_CHANGES, start))
+
+
+class Engine:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._view = view = database.views[DEFAULT_FAMILY]
+        self.control = read_control(view)
+        self.crawldb = CrawlDb(self._table(CrawlDb.NAME), self.control)
+        self.index = Index(self._table(Index.NAME), self.control)
+        self._stages = (self.crawldb, Dedup(self._table(Dedup.NAME), self.control), self.index)
+        self._routes = {topic: stage.NAME for stage in self._stages for topic in stage.INPUTS}
+        self.inboxes: dict[str, list[Any]] = {stage.NAME: [] for stage in self._stages}
+        self._rows: dict[bytes, bytes | None] = {}
+        self._has_outbox = True
+        self._next_pruning = 0.0
+
+        for message in msgpack.decode(view.get(_OUTBOX) or msgpack.encode([])):
+            self.inboxes[CrawlDb.NAME] += unpack(message)
+        epoch = view.get(_EPOCH)
+        self._version = first_version(decode(epoch, Epoch).version if epoch else 0, time.time())
+        self._rows[_EPOCH] = encode(Epoch(self._version))
+        self._begin()
+        self.crawldb.take_over((), alone=True)
+        self._commit(
+            self.inboxes[CrawlDb.NAME], {stage.NAME: self._collect(stage, []) for stage in self._stages}
+        )
+
+    def _table(self, stage: str) -> Table:
+        return Table(self._database.views[stage], partition=0, partitions=1, now=time.time())
+
+    @property
+    def is_idle(self) -> bool:
+        up_to_date = self.crawldb.control_position == self.control.position
+        return self.crawldb.is_idle and up_to_date and not any(self.inboxes.values())
+
+    @property
+    def wants_another_step(self) -> bool:
+        """A step that wrote something may have made work for the next."""
+        return self._wrote or any(self.inboxes.values())
+
+    def publish(self, record: ControlRecord) -> None:
+        """It is stored with the next step."""
+        position = self.control.position + 1
+        self.control.apply(record, position)
+        self._rows[_CONTROL + control_key(record)] = NUMBER.pack(position) + encode(record)
+
+    def step(self, conditions: Conditions) -> list[FetchRequest]:
+        self._begin()
+        requests: list[FetchRequest] = []
+        writes = {}
+        for stage in self._stages:
+            records, self.inboxes[stage.NAME] = self.inboxes[stage.NAME], []
+            stage.step(records, conditions)
+            writes[stage.NAME] = self._collect(stage, requests)
+        # Records flow forward within a step. Only those that loop back to crawldb are still pending.
+        self._commit(self.inboxes[CrawlDb.NAME], writes)
+        return requests
+
+    def _begin(self) -> None:
+        self._version += 1
+        now = time.time()
+        for stage in self._stages:
+            stage.table.now, stage.table.version = now, self._version
+
+    def _collect(self, stage: Stage, requests: list[FetchRequest]) -> Rows:
+        effects = stage.table.take_effects()
+        changes = []
+        for topic, _, record in effects.outputs:
+            if topic == Topic.FETCH_REQUESTS:
+                requests.append(record)
+            elif topic == Topic.CHANGES:
+                changes.append(record)
+            elif topic == Topic.CONTROL:
+                self.publish(record)
+            else:
+                self.inboxes[self._routes[topic]].append(record)
+        if changes:
+            self._keep_changes(changes)
+        return [*effects.facts, *effects.derived.items()]
+
+    def _keep_changes(self, changes: list[Change]) -> None:
+        for part, message in enumerate(pack(changes, MEBIBYTE)):
+            self._rows[_CHANGES + NUMBER.pack(self._version) + NUMBER.pack(part)] = message
+        if time.time() > self._next_pruning:
+            self._next_pruning = time.time() + HOUR
+            for key, (first, *_) in read_changes(self._view, b""):
+                if first.time.timestamp() > time.time() - CHANGES_KEPT_SECONDS:
+                    break
+                self._rows[key] = None
+
+    def _commit(self, pending: list[Any], writes: dict[str, Rows]) -> None:
+        if pending or self._has_outbox:
+            by_kind = defaultdict(list)
+            for record in pending:
+                by_kind[type(record)].append(record)
+            messages = chain.from_iterable(pack(records, 1 << 30) for records in by_kind.values())
+            self._rows[_OUTBOX] = msgpack.encode(list(messages))
+            self._has_outbox = bool(pending)
+        self._wrote = bool(self._rows) or any(writes.values())
+        if self._wrote:
+            self._database.write({**writes, DEFAULT_FAMILY: self._rows.items()})
+            self._rows = {}

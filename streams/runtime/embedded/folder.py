@@ -1,0 +1,101 @@
+"""The folder of an embedded crawl."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec import Struct
+
+from streams.config import MEBIBYTE
+from streams.errors import CrawlError
+from streams.records.codec import pack
+from streams.runtime.locks import lock_folder
+from streams.runtime.storage import DEFAULT_FAMILY, Database
+
+FORMAT = "streamcrawl crawl folder, format 1"
+FAMILIES = (DEFAULT_FAMILY, "crawldb", "dedup", "index")
+
+_OPEN_ATTEMPTS = 5
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    draft.write_bytes(content)
+    draft.replace(path)
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+
+    @property
+    def index(self) -> Path:
+        return self.path / "index"
+
+    @property
+    def inbox(self) -> Path:
+        """Records that other commands have left for the crawl."""
+        return self.path / "inbox"
+
+    @property
+    def snapshot(self) -> Path:
+        """What a running crawl last said about itself."""
+        return self.path / "running.json"
+
+    @property
+    def _state(self) -> Path:
+        return self.path / "state"
+
+    def exists(self) -> bool:
+        marker = self.path / "FORMAT"
+        if marker.exists():
+            if (found := marker.read_text(errors="replace").strip()) != FORMAT:
+                raise CrawlError(f"{self.path} holds {found[:80]!r}, but this version reads {FORMAT!r}")
+            return True
+        for part in (self._state, self.index, self.inbox):
+            if part.exists():
+                raise CrawlError(f"{self.path} is not a crawl folder, and has a {part.name!r} of its own")
+        return False
+
+    def require(self) -> None:
+        if not (self.exists() and self._state.exists()):
+            raise CrawlError(f"there is no crawl in {self.path}; start one with `streamcrawl crawl URL`")
+
+    def create(self) -> None:
+        if not self.exists():
+            self.path.mkdir(parents=True, exist_ok=True)
+            write_atomically(self.path / "FORMAT", f"{FORMAT}\n".encode())
+        self.inbox.mkdir(exist_ok=True)
+
+    @contextmanager
+    def open_for_writing(self) -> Iterator[Database]:
+        self.create()
+        with lock_folder(self.path, "crawl"):
+            database = Database(self._state, FAMILIES)
+            try:
+                yield database
+            finally:
+                self.snapshot.unlink(missing_ok=True)
+                database.close()
+
+    def open_for_reading(self) -> Database:
+        """The state as it is at this moment, even while a crawl writes to it."""
+        self.require()
+        for _ in range(_OPEN_ATTEMPTS - 1):
+            try:
+                return Database(self._state, FAMILIES, read_only=True)
+            except CrawlError:  # The crawl replaced a file while it was being opened.
+                time.sleep(0.1)
+        return Database(self._state, FAMILIES, read_only=True)
+
+    def post(self, records: Sequence[Struct]) -> None:
+        """Leave records of one kind in the inbox."""
+        self.create()
+        for message in pack(records, 16 * MEBIBYTE):
+            write_atomically(self.inbox / f"{time.time_ns()}-{os.getpid()}.avro", message)
+
+    def posted(self) -> list[Path]:
+        return sorted(path for path in self.inbox.iterdir() if path.suffix == ".avro")

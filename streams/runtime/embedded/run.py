@@ -1,0 +1,173 @@
+"""One run of an embedded crawl: the engine, the fetcher and the drain on one event loop."""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+import msgspec
+from msgspec import Struct
+
+from streams.config import IndexConfig
+from streams.errors import CrawlError
+from streams.index.sink import Sink
+from streams.monitor.meter import Meter
+from streams.monitor.status import Snapshot, crawldb_state
+from streams.records.codec import UnreadableRecord, unpack
+from streams.records.control import ControlRecord
+from streams.records.fetching import FetchedContent
+from streams.runtime.drain import Drain, Feed
+from streams.runtime.embedded.engine import Engine
+from streams.runtime.embedded.folder import Folder, write_atomically
+from streams.settings import confine_delay
+from streams.stage import Conditions
+
+log = logging.getLogger(__name__)
+
+_BATCH_SECONDS = 0.1
+_REPORT_SECONDS = 0.5
+_COMMIT_SECONDS = 2.0
+_STOP_GRACE_SECONDS = 2.0
+_LONGEST_INDEX_OUTAGE = 20.0
+
+
+def sink_opener(folder: Folder, config: IndexConfig) -> Callable[[], Sink] | None:
+    if not config.enabled:
+        return None
+    if config.solr:
+        from streams.index.solr import SolrIndex
+
+        return partial(SolrIndex, config.solr, config.id_style)
+    from streams.index.builtin import BuiltinIndex
+
+    return partial(BuiltinIndex, folder.index)
+
+
+def feed(engine: Engine, records: Sequence[Struct], delay_is_remembered: bool = True) -> None:
+    """Commit seeds, merged pages or control records."""
+    if delay_is_remembered and (settings := confine_delay(engine.control, records, time.time())):
+        log.info("the remembered delay stays with the earlier seeds' hosts; give --delay to extend it")
+        engine.publish(settings)
+    for record in records:
+        if isinstance(record, ControlRecord):
+            engine.publish(record)
+        else:
+            engine.inboxes["crawldb"].append(record)
+    engine.step(Conditions(fetching=False, recrawl_until=0.0))
+
+
+def take_post(folder: Folder, engine: Engine, delay_is_remembered: bool = True) -> None:
+    """Fold in what other commands have left in the inbox. A file goes only once that is committed."""
+    for path in folder.posted():
+        try:
+            records = unpack(path.read_bytes())
+        except UnreadableRecord as error:
+            log.warning("%s is set aside: %s", path, error)
+            path.rename(path.with_suffix(".unreadable"))
+            continue
+        feed(engine, records, delay_is_remembered)
+        path.unlink()
+
+
+class Run:
+    def __init__(
+        self, folder: Folder, engine: Engine, report: Callable[[Snapshot], None], index: IndexConfig
+    ) -> None:
+        self._folder = folder
+        self._engine = engine
+        self._report = report
+        self._wake = asyncio.Event()
+        self._reported_at = 0.0
+        self._feed = Feed(0, engine.index.table.view, lambda record: engine.inboxes["index"].append(record))
+        self._drain = Drain(
+            sink_opener(folder, index),
+            engine.control,
+            lambda: [self._feed],
+            self._count_refusal,
+            _COMMIT_SECONDS,
+        )
+        self.meter = Meter(["embedded"])
+        self._stop_by = math.inf
+
+    @property
+    def is_stopping(self) -> bool:
+        return self._stop_by < math.inf
+
+    def stop(self) -> None:
+        self._stop_by = time.monotonic() + 3 * _STOP_GRACE_SECONDS
+        self._wake.set()
+
+    async def run(self, conditions: Conditions, forever: bool = False) -> None:
+        """Until the crawl is idle and searchable, or until `stop`."""
+        drained = asyncio.Event()
+        drain = asyncio.create_task(self._drain.run(drained))
+        try:
+            if conditions.fetching:
+                await self._crawl(conditions, forever, drain)
+            await self._finish(replace(conditions, fetching=False), drain)
+        finally:
+            drained.set()
+            await drain
+        self._engine.step(replace(conditions, fetching=False))
+
+    async def _crawl(self, conditions: Conditions, forever: bool, drain: asyncio.Task[None]) -> None:
+        from streams.fetch.fetcher import Fetcher
+        from streams.parse.stage import Parser
+
+        engine = self._engine
+        parser = Parser(engine.control.config)
+
+        def on_fetched(content: FetchedContent) -> None:
+            self.meter.count_fetch(content)
+            engine.inboxes["crawldb"].append(parser.parse(content))
+            if fetcher.pending <= low_water:
+                self._wake.set()
+
+        low_water = 0
+        async with Fetcher(engine.control, on_fetched) as fetcher:
+            while not (self.is_stopping or drain.done() or (engine.is_idle and not forever)):
+                self._wake.clear()
+                fetcher.submit(engine.step(conditions))
+                self._tend(engine.crawldb.is_idle)
+                # Large batches are cheaper, so a busy fetcher is left alone until it runs low.
+                low_water = fetcher.pending // 4
+                if engine.wants_another_step and not low_water:
+                    await asyncio.sleep(0)
+                elif forever or not engine.is_idle:
+                    with suppress(TimeoutError):
+                        async with asyncio.timeout(_BATCH_SECONDS):
+                            await self._wake.wait()
+            await fetcher.release(lambda host: True, _STOP_GRACE_SECONDS)
+
+    async def _finish(self, conditions: Conditions, drain: asyncio.Task[None]) -> None:
+        engine = self._engine
+        self._drain.commit_seconds = 0.0
+        take_post(self._folder, engine)
+        engine.step(conditions)
+        while not (drain.done() or (engine.is_idle and self._drain.is_done(self._feed))):
+            if time.monotonic() > self._stop_by:
+                return
+            if (outage := self._drain.outage) and time.monotonic() - outage[0] > _LONGEST_INDEX_OUTAGE:
+                raise CrawlError(f"{outage[1]}; the documents are kept, and the next run will index them")
+            await asyncio.sleep(0.02 if engine.is_idle else 0)
+            engine.step(conditions)
+            self._tend(idle=False)
+
+    def _tend(self, idle: bool) -> None:
+        if time.monotonic() - self._reported_at < _REPORT_SECONDS:
+            return
+        self._reported_at = time.monotonic()
+        take_post(self._folder, self._engine)
+        state = crawldb_state(self._engine.crawldb)
+        state.idle = idle and self._engine.is_idle and self._drain.is_done(self._feed)
+        self.meter.counters["index_writes"] = self._drain.written
+        snapshot = self.meter.snapshot([state])
+        write_atomically(self._folder.snapshot, msgspec.json.encode(snapshot))
+        self._report(snapshot)
+
+    def _count_refusal(self, _: object) -> None:
+        self.meter.counters["index_refusals"] += 1

@@ -1,0 +1,1 @@
+"""The Kafka runtime: stages as Faust agents and consumers, in any number of workers."""

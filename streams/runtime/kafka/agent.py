@@ -1,0 +1,294 @@
+"""Runs a stateful stage on Kafka. Each batch goes: changelog, RocksDB, outputs, acknowledgement."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from streams.config import MEBIBYTE
+from streams.control import Control
+from streams.errors import CrawlError
+from streams.records.codec import UnreadableRecord
+from streams.runtime.kafka.changelog import EPOCH, EPOCH_HEADER, Logged, Partition, read_logged
+from streams.runtime.kafka.cluster import Cluster, changelog_of
+from streams.runtime.kafka.faust_internals import StageApp
+from streams.runtime.kafka.outbound import Outbound
+from streams.runtime.kafka.tailing import Tail
+from streams.runtime.versions import epoch_of
+from streams.stage import Conditions, Effects, Stage
+from streams.topics import Topic, read_records
+
+log = logging.getLogger(__name__)
+
+_MOST_BUFFERED_BYTES = 8 * MEBIBYTE
+_BATCH_SECONDS = 0.03
+_IDLE_SECONDS = 0.2
+_ACKNOWLEDGE_SECONDS = 0.2
+_WATERMARK_SECONDS = 60.0
+
+
+class Evicted(Exception):
+    """Another worker has started a later epoch."""
+
+
+@dataclass(eq=False)
+class Owned:
+    """A partition, for one epoch."""
+
+    partition: Partition
+    stage: Stage
+    local_records: list[Any] = field(default_factory=list)
+    logged_at: float = 0.0
+
+
+class StageAgent:
+    def __init__(
+        self,
+        kind: type[Stage],
+        cluster: Cluster,
+        partitions: int,
+        folder: Path,
+        control: Control,
+        conditions: Callable[[], Conditions],
+    ) -> None:
+        self.name = kind.NAME
+        self.owned: dict[int, Owned] = {}
+        self._cluster = cluster
+        self._conditions = conditions
+        self._changelog = changelog_of(kind.NAME)
+        self._new_partition = partial(Partition, folder, kind, partitions, control)
+        self._outbound = Outbound(cluster)
+        self._app = StageApp(cluster, kind.NAME, kind.INPUTS, partitions, folder, self)
+        self._open: dict[int, Partition] = {}
+        self._assigned: set[int] = set()
+        self._writing = asyncio.Lock()
+        self._wake = asyncio.Event()
+        self._failure: BaseException | None = None
+        self._buffer: list[Any] = []
+        self._buffered_bytes = 0
+        self._positions: dict[Any, int] = {}
+        self._acknowledged: dict[Any, int] = {}
+        self._acknowledged_at = self._turned_at = 0.0
+
+    @property
+    def wants_input(self) -> bool:
+        return bool(self.owned) and self._buffered_bytes < _MOST_BUFFERED_BYTES
+
+    def receive(self, message: Any) -> None:
+        if self._positions:
+            self._buffer.append(message)
+            self._buffered_bytes += len(message.value or b"")
+            self._wake.set()
+
+    def wake(self) -> None:
+        self._wake.set()
+
+    def partition(self, number: int) -> Partition:
+        if self._failure is not None:
+            raise self._failure
+        if number not in self._open:
+            self._open[number] = self._new_partition(number)
+        return self._open[number]
+
+    def keep_only(self, numbers: set[int]) -> None:
+        for number in self._open.keys() - numbers:
+            self._open.pop(number).close()
+
+    async def suspend(self) -> None:
+        self._assigned = set()
+        async with self._writing:
+            if self._positions != self._acknowledged:
+                await self._acknowledge()
+            self.owned, self._positions, self._acknowledged = {}, {}, {}
+            self._buffer, self._buffered_bytes = [], 0
+
+    def resume(self, numbers: set[int]) -> None:
+        self._assigned = numbers
+        self._wake.set()
+
+    def fail(self, error: BaseException) -> None:
+        self._failure = self._failure or error
+
+    async def run(self, stop: asyncio.Event) -> None:
+        starting = asyncio.create_task(self._app.start())
+        try:
+            while not stop.is_set():
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_IDLE_SECONDS):
+                        await self._wake.wait()
+                self._wake.clear()
+                if (
+                    failure := self._failure
+                    or self._app.crash_reason
+                    or (starting.done() and starting.exception())
+                ):
+                    raise (
+                        failure
+                        if isinstance(failure, CrawlError)
+                        else CrawlError(f"{self.name} stopped: {failure!r}")
+                    )
+                began = time.monotonic()
+                async with self._writing:
+                    await self._turn()
+                await asyncio.sleep(began + _BATCH_SECONDS - time.monotonic())
+            await self.suspend()
+        finally:
+            self.owned, self._assigned, self._positions = {}, set(), {}
+            await self._app.stop()
+            starting.cancel()
+            self.keep_only(set())
+
+    async def _turn(self) -> None:
+        # After a long freeze the group may have moved on without this process having heard of it.
+        froze = time.monotonic() - self._turned_at > self._cluster.config.session_seconds / 2
+        if not self._assigned:
+            return
+        if not self._positions:
+            self._positions = await self._app.source_positions()
+        if (froze or not self.owned) and not await self._acknowledge():
+            return
+        self._turned_at = time.monotonic()
+        try:
+            await (self._process() if self.owned else self._take_over())
+        except Evicted:
+            log.warning("%s: another worker has taken over; this batch is dropped unacknowledged", self.name)
+            self.owned = {}
+
+    async def _take_over(self) -> None:
+        partitions = [self.partition(number) for number in sorted(self._assigned)]
+        epochs = [partition.new_epoch() for partition in partitions]
+        offsets = await self._log(
+            [(each, [(EPOCH, epoch)]) for each, epoch in zip(partitions, epochs, strict=True)]
+        )
+        for partition, epoch, offset in zip(partitions, epochs, offsets, strict=True):
+            # The previous owner's last records may have landed after recovery ended.
+            late = await self._read_changelog(partition, offset)
+            partition.restore([*late, Logged(offset, epoch_of(partition.version), EPOCH, epoch)])
+            if partition.epoch != epoch_of(partition.version):
+                raise Evicted
+
+        owned = {partition.number: Owned(partition, partition.new_stage()) for partition in partitions}
+        for each in owned.values():
+            self._begin(each).take_over(each.partition.unsent_keys(), alone=False)
+        await self._commit(list(owned.values()), watermark=False)
+        self.owned = owned
+        self._wake.set()
+        log.info("%s: owns partitions %s", self.name, ", ".join(map(str, owned)))
+
+    async def _process(self) -> None:
+        messages = list(self._buffer)
+        inputs: dict[int, list[Any]] = {number: [] for number in self.owned}
+        for message in messages:
+            try:
+                inputs[message.partition] += read_records(
+                    Topic(self._cluster.short_name(message.topic)), message.value
+                )
+            except UnreadableRecord as error:
+                self._outbound.send_dead_letter(
+                    message.topic, message.partition, message.offset, message.key, message.value, str(error)
+                )
+        conditions = self._conditions()
+        for number, each in self.owned.items():
+            local, each.local_records = each.local_records, []
+            self._begin(each).step(inputs[number] + local, conditions)
+        await self._commit(list(self.owned.values()), watermark=True, must_flush=bool(messages))
+
+        del self._buffer[: len(messages)]
+        for message in messages:
+            self._positions[message.tp] = message.offset + 1
+            self._buffered_bytes -= len(message.value or b"")
+        if (
+            self._positions != self._acknowledged
+            and time.monotonic() > self._acknowledged_at + _ACKNOWLEDGE_SECONDS
+        ):
+            await self._acknowledge()
+
+    @staticmethod
+    def _begin(owned: Owned) -> Stage:
+        owned.partition.version += 1
+        owned.stage.table.now, owned.stage.table.version = time.time(), owned.partition.version
+        return owned.stage
+
+    async def _commit(self, owned: Sequence[Owned], watermark: bool, must_flush: bool = False) -> None:
+        now = time.monotonic()
+        batches = [(each, each.stage.table.take_effects()) for each in owned]
+        logged = [
+            (each, effects) for each, effects in batches if self._needs_logging(each, effects, watermark)
+        ]
+        records = [
+            (each.partition, each.partition.records_to_log(effects, watermark)) for each, effects in logged
+        ]
+        offsets = await self._log(records)
+        for (partition, own), offset in zip(records, offsets, strict=True):
+            if offset != partition.offset + len(own):
+                await self._inspect_gap(partition, offset + 1)
+
+        last_offsets = {each: offset for (each, _), offset in zip(logged, offsets, strict=True)}
+        for each, effects in batches:
+            if each in last_offsets:
+                each.partition.commit(effects, watermark, last_offsets[each])
+                each.logged_at = now
+            elif effects.derived:
+                each.partition.commit(effects, False, each.partition.offset)
+            if effects.facts or effects.derived:
+                self._wake.set()
+
+        outputs = [output for _, effects in batches for output in effects.outputs]
+        if outputs or must_flush:
+            self._outbound.send_records(outputs)
+            await asyncio.to_thread(self._outbound.flush)
+
+    @staticmethod
+    def _needs_logging(owned: Owned, effects: Effects, watermark: bool) -> bool:
+        """A watermark rides with the next facts, or goes alone after a while to uncover others' writes."""
+        waited = time.monotonic() - owned.logged_at
+        patience = 1.0 if owned.partition.owes_records else _WATERMARK_SECONDS
+        return bool(effects.facts) or (watermark and waited > patience)
+
+    async def _log(self, batches: Sequence[tuple[Partition, list[tuple[bytes, bytes | None]]]]) -> list[int]:
+        """Write to the changelog, and return the offset of each partition's last record."""
+        offsets: dict[int, int] = {}
+        for partition, records in batches:
+            number, headers = partition.number, [(EPOCH_HEADER, b"%d" % epoch_of(partition.version))]
+            for key, value in records[:-1]:
+                self._outbound.send(self._changelog, number, key, value, headers)
+            self._outbound.send(
+                self._changelog, number, *records[-1], headers, partial(offsets.__setitem__, number)
+            )
+        if batches:
+            await asyncio.to_thread(self._outbound.flush)
+        return [offsets[partition.number] for partition, _ in batches]
+
+    async def _inspect_gap(self, partition: Partition, end: int) -> None:
+        foreign = [
+            record for record in await self._read_changelog(partition, end) if record.epoch != partition.epoch
+        ]
+        if any(record.key == EPOCH and record.epoch > partition.epoch for record in foreign):
+            raise Evicted
+        partition.note_foreign(foreign)
+
+    async def _read_changelog(self, partition: Partition, end: int) -> list[Logged]:
+        """The records that RocksDB does not hold yet, up to an offset."""
+        place, start = (self._changelog, partition.number), partition.offset + 1
+
+        def read() -> list[Logged]:
+            with Tail(self._cluster, {place: start}) as tail:
+                messages: Any = list(tail.read_to({place: end}))
+            records = (
+                read_logged(each.offset(), each.key(), each.value(), each.headers() or ())
+                for each in messages
+            )
+            return [record for record in records if record.offset < end]
+
+        return await asyncio.to_thread(read) if start < end else []
+
+    async def _acknowledge(self) -> bool:
+        positions, self._acknowledged_at = dict(self._positions), time.monotonic()
+        if accepted := await self._app.commit_offsets(positions):
+            self._acknowledged = positions
+        return accepted

@@ -1,0 +1,44 @@
+"""The control topic: every worker reads all of it."""
+
+import logging
+from collections.abc import Iterable
+
+from confluent_kafka import Message
+
+from streams.control import Control
+from streams.records.codec import UnreadableRecord
+from streams.records.control import ControlRecord
+from streams.runtime.kafka.cluster import Cluster, Place
+from streams.runtime.kafka.outbound import Outbound
+from streams.runtime.kafka.tailing import Tail
+from streams.stage import Output
+from streams.topics import Topic, read_records
+
+log = logging.getLogger(__name__)
+
+CONTROL: Place = (Topic.CONTROL, 0)
+
+
+def publish(outbound: Outbound, records: Iterable[ControlRecord]) -> None:
+    outbound.send_records(Output(Topic.CONTROL, 0, record) for record in records)
+    outbound.flush()
+
+
+def apply_message(control: Control, message: Message) -> None:
+    position = message.offset() or 0
+    try:
+        for record in read_records(Topic.CONTROL, message.value()):
+            control.apply(record, position)
+    except UnreadableRecord as error:
+        # The topic is compacted, so the record stays there to be looked at.
+        log.warning("skipping offset %d of %s: %s", position, message.topic(), error)
+    control.position = position
+
+
+def catch_up(cluster: Cluster, control: Control) -> Control:
+    ends = cluster.end_offsets([CONTROL])
+    if ends[CONTROL] > control.position + 1:
+        with Tail(cluster, {CONTROL: control.position + 1}) as tail:
+            for message in tail.read_to(ends):
+                apply_message(control, message)
+    return control

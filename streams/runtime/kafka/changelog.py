@@ -1,0 +1,160 @@
+"""One partition of a table: its RocksDB, and the records that frame its changelog.
+
+A batch goes to the changelog, then to RocksDB, then its outputs are sent. A watermark in the
+changelog says that the outputs of all facts before it were delivered; the keys of later facts are
+kept here, and a new owner sends their outputs again.
+
+Every record carries its writer's epoch. One that follows a later epoch's start was written by an
+evicted worker: it is ignored, and its key is logged again, or compaction would keep it.
+"""
+
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import msgpack
+
+from streams.config import MEBIBYTE
+from streams.control import Control
+from streams.records.codec import decode, encode
+from streams.records.control import Epoch, Watermark
+from streams.runtime.storage import DEFAULT_FAMILY, Database, Rows
+from streams.runtime.versions import epoch_of, first_version
+from streams.stage import NUMBER, Effects, Stage, Table
+
+EPOCH = b"~epoch"
+WATERMARK = b"~watermark"
+_OFFSET = b"~offset"
+_UNSENT = b"~unsent"  # offset: the keys of facts that no watermark covers
+_SPOILED = b"~spoiled"  # key: an evicted worker wrote it last
+
+EPOCH_HEADER = "epoch"
+
+
+class Logged(NamedTuple):
+    offset: int
+    epoch: int
+    key: bytes
+    value: bytes | None
+
+
+def read_logged(
+    offset: int, key: bytes | None, value: bytes | None, headers: Iterable[tuple[str, object]]
+) -> Logged:
+    """A record without an epoch is no owner's, and is ignored like an evicted worker's."""
+    epoch = dict(headers).get(EPOCH_HEADER)
+    return Logged(
+        offset, int(epoch) if isinstance(epoch, bytes) and epoch.isdigit() else -1, key or b"~", value
+    )
+
+
+class Partition:
+    def __init__(
+        self, folder: Path, kind: type[Stage], partitions: int, control: Control, number: int
+    ) -> None:
+        path = folder / str(number)
+        path.mkdir(parents=True, exist_ok=True)
+        self._database = Database(path, [DEFAULT_FAMILY], write_buffer_bytes=16 * MEBIBYTE)
+        self._kind, self._control, self._partitions = kind, control, partitions
+        self.number = number
+        self.view = self._database.views[DEFAULT_FAMILY]
+        self._unsent_rows = [key for key, _ in self.view.scan(_UNSENT)]
+        self._spoiled = {key[len(_SPOILED) :] for key, _ in self.view.scan(_SPOILED)}
+        self.version = 0
+
+    @property
+    def offset(self) -> int:
+        """Of the last changelog record that RocksDB holds."""
+        stored = self.view.get(_OFFSET)
+        return -1 if stored is None else int(stored)
+
+    @property
+    def _epoch_start(self) -> int:
+        stored = self.view.get(EPOCH)
+        return decode(stored, Epoch).version if stored else 0
+
+    @property
+    def epoch(self) -> int:
+        return epoch_of(self._epoch_start)
+
+    @property
+    def owes_records(self) -> bool:
+        return bool(self._unsent_rows or self._spoiled)
+
+    def new_stage(self) -> Stage:
+        return self._kind(Table(self.view, self.number, self._partitions, time.time()), self._control)
+
+    def new_epoch(self) -> bytes:
+        self.version = first_version(max(self._epoch_start, self.version), time.time())
+        return encode(Epoch(self.version))
+
+    def unsent_keys(self) -> list[bytes]:
+        return sorted({key for _, keys in self.view.scan(_UNSENT) for key in msgpack.decode(keys)})
+
+    def restore(self, records: Iterable[Logged]) -> None:
+        epoch, offset = self.epoch, self.offset
+        facts: list[tuple[bytes, bytes | None]] = []
+        unsent: list[bytes] = []
+        rows: dict[bytes, bytes | None] = {}
+        for record in records:
+            if record.offset <= offset:
+                continue
+            offset, key = record.offset, record.key
+            if record.epoch < epoch:
+                self._spoiled.add(key)
+                rows[_SPOILED + key] = b""
+                continue
+            if key in self._spoiled:
+                self._spoiled.discard(key)
+                rows[_SPOILED + key] = None
+            if key == EPOCH:
+                epoch, rows[EPOCH] = record.epoch, record.value
+            elif key == WATERMARK:
+                unsent.clear()
+                rows |= self._forget_unsent()
+            elif key[:1] in self._kind.FACTS:
+                facts.append((key, record.value))
+                unsent.append(key)
+        stage = self.new_stage()
+        stage.restore(facts)
+        self._write(stage.table.take_effects(), rows, unsent, offset)
+
+    def note_foreign(self, records: Iterable[Logged]) -> None:
+        """Others' records that turned up between this owner's."""
+        keys = {record.key for record in records}
+        self._spoiled |= keys
+        self._database.write({DEFAULT_FAMILY: [(_SPOILED + key, b"") for key in keys]})
+
+    def records_to_log(self, effects: Effects, watermark: bool) -> list[tuple[bytes, bytes | None]]:
+        """`watermark` says that all earlier outputs have been delivered."""
+        records: list[tuple[bytes, bytes | None]] = []
+        if watermark:
+            records += [(key, self.view.get(key)) for key in sorted(self._spoiled - {WATERMARK})]
+            records.append((WATERMARK, encode(Watermark(self.version))))
+        return records + effects.facts
+
+    def commit(self, effects: Effects, watermark: bool, offset: int) -> None:
+        """Store a batch whose records have been logged, the last at this offset."""
+        rows: dict[bytes, bytes | None] = {}
+        if watermark:
+            rows = self._forget_unsent() | {_SPOILED + key: None for key in self._spoiled}
+            self._spoiled.clear()
+        self._write(effects, rows, [key for key, _ in effects.facts], offset)
+
+    def _forget_unsent(self) -> dict[bytes, bytes | None]:
+        rows, self._unsent_rows = self._unsent_rows, []
+        return dict.fromkeys(rows)
+
+    def _write(
+        self, effects: Effects, rows: dict[bytes, bytes | None], unsent: list[bytes], offset: int
+    ) -> None:
+        if unsent:
+            self._unsent_rows.append(_UNSENT + NUMBER.pack(offset))
+            rows[self._unsent_rows[-1]] = msgpack.encode(unsent)
+        rows[_OFFSET] = b"%d" % offset
+        everything: Rows = [*effects.facts, *effects.derived.items(), *rows.items()]
+        self._database.write({DEFAULT_FAMILY: everything})
+
+    def close(self) -> None:
+        self._database.close()

@@ -1,0 +1,221 @@
+"""Everything that leans on Faust's or aiokafka's private names.
+
+Faust supplies the group, the assignment, the agent, the table's recovery and its standbys. Its
+write path and its acknowledgements lose records, so they are not used: see `agent.py`. What is
+left to mend is that Faust fetches records while it is about to throw them away.
+"""
+
+import asyncio
+import logging
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+import faust
+import mode
+from aiokafka.errors import KafkaError
+from aiokafka.structs import TopicPartition
+from faust.stores.base import Store
+from faust.transport.drivers import aiokafka as driver
+from faust.types import TP
+
+from streams.config import MEBIBYTE
+from streams.errors import CrawlError
+from streams.runtime.kafka.changelog import Logged, Partition, read_logged
+from streams.runtime.kafka.cluster import Cluster, changelog_of
+
+log = logging.getLogger(__name__)
+
+_FETCH_WAIT_SECONDS = 0.25
+_COMMIT_SECONDS = 10.0
+
+
+class Owner(Protocol):
+    """The stage's side of the bargain."""
+
+    @property
+    def wants_input(self) -> bool: ...
+
+    def receive(self, message: Any) -> None: ...
+
+    def partition(self, number: int) -> Partition: ...
+
+    def keep_only(self, numbers: set[int]) -> None: ...
+
+    async def suspend(self) -> None:
+        """Stop writing and commit. The partitions are still ours until this returns."""
+
+    def resume(self, numbers: set[int]) -> None:
+        """These partitions are ours, and restored."""
+
+    def fail(self, error: BaseException) -> None: ...
+
+
+class _ConsumerThread(driver.AIOKafkaConsumerThread):
+    _fetch: "asyncio.Future[Any] | None" = None
+
+    def _create_worker_consumer(self, transport: Any) -> Any:
+        consumer = super()._create_worker_consumer(transport)
+        consumer._fetch_max_wait_ms = int(_FETCH_WAIT_SECONDS * 1000)
+        return consumer
+
+    async def _fetch_records(self, *arguments: Any, **options: Any) -> Any:
+        fetch = self._fetch = asyncio.ensure_future(super()._fetch_records(*arguments, **options))
+        await asyncio.wait([fetch])
+        return {} if fetch.cancelled() else fetch.result()
+
+    async def on_partitions_revoked(self, revoked: Any) -> None:
+        # A fetch that outlived the rebalance would take records that Faust then discards.
+        if self._fetch is not None:
+            self._fetch.cancel()
+        await super().on_partitions_revoked(revoked)
+
+    async def try_commit(self, offsets: Mapping[TP, int]) -> bool:
+        """Faust's own commit crashes the app when it meets a rebalance."""
+        try:
+            async with asyncio.timeout(_COMMIT_SECONDS):
+                await self._ensure_consumer().commit({TopicPartition(*tp): at for tp, at in offsets.items()})
+        except (KafkaError, TimeoutError) as error:
+            log.debug("commit refused: %r", error)
+            return False
+        return True
+
+
+class _Consumer(driver.Consumer):
+    app: "StageApp"
+
+    def _new_consumer_thread(self) -> _ConsumerThread:
+        return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
+
+    async def _getmany(self, active_partitions: Any, timeout: float) -> Any:
+        wanted = self.app.fetchable(active_partitions)
+        if not wanted:  # To aiokafka, an empty set means all partitions.
+            await asyncio.sleep(0.02)
+            return {}
+        return await super()._getmany(wanted, _FETCH_WAIT_SECONDS)
+
+    async def on_partitions_revoked(self, revoked: Any) -> None:
+        self.app.is_assigned = self.app.is_restored = False
+        await self.app.owner.suspend()
+        await super().on_partitions_revoked(revoked)
+
+    async def on_partitions_assigned(self, assigned: Any, generation_id: int = 0) -> None:
+        await super().on_partitions_assigned(assigned, generation_id)
+        self.app.is_assigned = True
+
+    def verify_event_path(self, now: float, tp: TP) -> None:
+        """Faust would warn that it sees no acknowledgements."""
+
+
+class _Transport(driver.Transport):
+    Consumer = _Consumer
+
+
+class _Store(Store[bytes, bytes]):
+    """Lets Faust's recovery and standbys fill our partitions."""
+
+    app: "StageApp"
+
+    def persisted_offset(self, tp: TP) -> int | None:
+        offset = self.app.owner.partition(tp.partition).offset
+        return None if offset < 0 else offset
+
+    def apply_changelog_batch(self, batch: Iterable[Any], to_key: Any, to_value: Any) -> None:
+        by_partition: dict[int, list[Logged]] = {}
+        for event in batch:
+            message = event.message
+            record = read_logged(message.offset, message.key, message.value, message.headers or ())
+            by_partition.setdefault(message.partition, []).append(record)
+        try:
+            for number, records in by_partition.items():
+                self.app.owner.partition(number).restore(records)
+        except Exception as error:  # Faust would only log it, and go on with a hole in the table.
+            self.app.owner.fail(CrawlError(f"cannot restore {self.table_name} from its changelog: {error}"))
+
+    async def on_rebalance(self, assigned: set[TP], *_: Any, **__: Any) -> None:
+        self.app.owner.keep_only({tp.partition for tp in assigned})
+
+    def _refuse(self, *_: Any, **__: Any) -> Any:
+        raise CrawlError("a table is reset by deleting the worker's folder, and backed up by its changelog")
+
+    reset_state = backup_partition = restore_backup = _refuse
+
+
+class _Table(faust.Table):  # type: ignore[type-arg]
+    def _new_store(self) -> Any:
+        return _Store("rocksdb://", self.app, self, table_name=self.name, loop=self.loop)
+
+
+class StageApp(faust.App):
+    """A Faust app with one agent and one table. Each stage has its own, and so its own group."""
+
+    is_assigned = False
+    is_restored = False
+
+    def __init__(
+        self, cluster: Cluster, stage: str, inputs: Iterable[str], partitions: int, folder: Path, owner: Owner
+    ) -> None:
+        config = cluster.config
+        super().__init__(
+            cluster.group(stage),
+            broker=[f"kafka://{broker.strip()}" for broker in config.brokers.split(",")],
+            broker_client_id="streamcrawl",
+            datadir=folder,
+            loop=asyncio.get_running_loop(),
+            web_enabled=False,
+            topic_allow_declare=False,
+            topic_disable_leader=True,
+            topic_partitions=partitions,
+            table_standby_replicas=config.standbys,
+            broker_session_timeout=config.session_seconds,
+            broker_heartbeat_interval=1.0,
+            broker_request_timeout=max(40.0, config.session_seconds),
+            broker_max_poll_records=500,
+            consumer_max_fetch_size=2 * MEBIBYTE,
+            consumer_auto_offset_reset="earliest",
+            stream_recovery_delay=0.0,
+            stream_wait_empty=False,
+            agent_supervisor=mode.CrashingSupervisor,
+            Table=_Table,
+        )
+        self.owner = owner
+        self._sources = set(map(cluster.topic, inputs))
+        raw: dict[str, Any] = {"key_type": bytes, "value_type": bytes, "acks": False, "allow_empty": True}
+        raw |= {"key_serializer": "raw", "value_serializer": "raw"}
+        changelog = self.topic(cluster.topic(changelog_of(stage)), partitions=partitions, **raw)
+        self.Table(stage, key_type=bytes, value_type=bytes, partitions=partitions, changelog_topic=changelog)
+
+        async def feed_stage(stream: Any) -> None:
+            async for event in stream.events():
+                owner.receive(event.message)
+
+        self.agent(self.topic(*self._sources, **raw), name=stage)(feed_stage)
+
+    def _new_transport(self) -> Any:
+        return _Transport(self.conf.broker_consumer, self, loop=self.loop)
+
+    def fetchable(self, active: set[TP]) -> set[TP]:
+        """Faust resumes sources and standbys, and only then seeks and empties its queues."""
+        if not self.is_restored:
+            return active & self.tables.recovery.active_tps if self.is_assigned else set()  # type: ignore[attr-defined]
+        # Leaving a partition out of a fetch loses nothing. Faust's way of pausing one does.
+        return (
+            set(active) if self.owner.wants_input else {tp for tp in active if tp.topic not in self._sources}
+        )
+
+    def on_rebalance_end(self) -> None:
+        super().on_rebalance_end()
+        if self.is_assigned:
+            self.is_restored = True
+            self.owner.resume({tp.partition for tp in self.source_partitions()})
+
+    def source_partitions(self) -> set[TP]:
+        return {tp for tp in self.consumer.assignment() if tp.topic in self._sources}
+
+    async def source_positions(self) -> dict[TP, int]:
+        return {tp: await self.consumer.position(tp) or 0 for tp in self.source_partitions()}
+
+    async def commit_offsets(self, offsets: Mapping[TP, int]) -> bool:
+        """Succeeds only for a member of the group's current generation."""
+        thread: Any = self.consumer._thread  # type: ignore[attr-defined]
+        return bool(await thread.call_thread(thread.try_commit, offsets))

@@ -1,0 +1,115 @@
+"""Sending to Kafka, with every delivery checked."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, Message, Producer
+
+from streams.control import control_key
+from streams.errors import CrawlError
+from streams.records.codec import encode, pack
+from streams.runtime.kafka.cluster import LARGEST_MESSAGE, Cluster
+from streams.stage import Output
+from streams.topics import Topic
+from streams.urls.keys import url_key
+
+ANY_PARTITION = -1
+"""Leaves the choice to murmur2 of the key."""
+
+DELIVERY_SECONDS = 60
+
+_PACKED_BYTES = 512 * 1024
+_ONE_PER_URL = (Topic.FETCH_REQUESTS, Topic.FETCHED_CONTENT, Topic.PARSE_RESULTS, Topic.CHANGES)
+
+
+class Outbound:
+    """A producer of its own for each role, so that a flush waits for that role's records alone."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._failure: KafkaError | None = None
+        self._producer = Producer(
+            {
+                **cluster.client_settings(),
+                "enable.idempotence": True,
+                # After a failed record no later one is written, so a changelog never has a hole.
+                "enable.gapless.guarantee": True,
+                "partitioner": "murmur2_random",
+                "compression.type": "lz4",
+                "linger.ms": 10,
+                "message.max.bytes": LARGEST_MESSAGE,
+                "message.timeout.ms": DELIVERY_SECONDS * 1000,
+                "queue.buffering.max.kbytes": 2 * LARGEST_MESSAGE // 1024,
+            }
+        )
+
+    def send(
+        self,
+        topic: str,
+        partition: int,
+        key: bytes | None,
+        value: bytes | None,
+        headers: Any = None,
+        on_offset: Callable[[int], None] | None = None,
+    ) -> None:
+        def on_delivery(error: KafkaError | None, message: Message) -> None:
+            self._failure = self._failure or error
+            if on_offset is not None and error is None:
+                on_offset(message.offset() or 0)
+
+        while True:
+            try:
+                self._producer.produce(
+                    self._cluster.topic(topic),
+                    value,
+                    key,
+                    partition,
+                    on_delivery=on_delivery,
+                    headers=headers,
+                )
+                return
+            except BufferError:
+                self._producer.poll(0.05)
+            except KafkaException as error:
+                raise self._cannot_write(error.args[0]) from error
+
+    def send_records(self, outputs: Iterable[Output]) -> None:
+        packs = defaultdict(list)
+        for topic, partition, record in outputs:
+            if topic in _ONE_PER_URL:
+                self.send(topic, partition, url_key(record.url), encode(record))
+            elif topic == Topic.CONTROL:
+                self.send(topic, partition, control_key(record), encode(record))
+            else:
+                packs[topic, partition, type(record)].append(record)
+        for (topic, partition, _), records in packs.items():
+            for message in pack(records, _PACKED_BYTES):
+                self.send(topic, partition, None, message)
+
+    def send_dead_letter(
+        self, topic: str, partition: int, offset: int, key: bytes | None, value: bytes | None, cause: str
+    ) -> None:
+        headers = {"topic": topic, "partition": str(partition), "offset": str(offset), "cause": cause[:1000]}
+        self.send(Topic.DEAD_LETTERS, ANY_PARTITION, key, value, headers)
+
+    def check(self) -> None:
+        """Raise if a record that was sent earlier has failed."""
+        try:
+            self._producer.poll(0)
+        except (KafkaException, SystemError) as error:
+            raise self._cannot_write(self._failure or error) from error
+        if self._failure is not None:
+            raise self._cannot_write(self._failure)
+
+    def flush(self) -> None:
+        """Block until all that was sent is stored, or raise."""
+        try:
+            self._producer.flush()
+        except (KafkaException, SystemError) as error:
+            raise self._cannot_write(self._failure or error) from error
+        self.check()
+
+    def _cannot_write(self, cause: object) -> CrawlError:
+        text = cause.str() if isinstance(cause, KafkaError) else cause
+        return CrawlError(f"cannot write to Kafka at {self._cluster.config.brokers}: {text}")

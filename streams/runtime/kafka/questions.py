@@ -1,0 +1,52 @@
+"""Readers ask workers over Kafka, so workers need no open port. Both directions are JSON."""
+
+import time
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+
+from streams.config import MEBIBYTE
+from streams.monitor.reader import Query
+from streams.stage import View
+
+SNAPSHOT = "snapshot"
+SEARCH = "search"
+
+_PAGE_BYTES = MEBIBYTE // 2
+_PAGE_SECONDS = 0.05
+
+
+class Question(Struct):
+    """`SNAPSHOT` is for every worker, `SEARCH` for the owner of an index partition; else it names a query."""
+
+    id: str
+    about: str
+    partition: int = 0
+    subject: str = ""
+    start: bytes = b""
+    limit: int = 0
+
+
+class Answer(Struct):
+    rows: list[tuple[bytes, Raw]]
+    resume_at: bytes = b""
+    error: str = ""
+
+
+def answer_with(rows: list[Any]) -> Answer:
+    return Answer([(b"", Raw(msgspec.json.encode(row))) for row in rows])
+
+
+def read_page(query: Query[Any], view: View, question: Question) -> Answer:
+    """As many rows as can be read without holding up the crawl."""
+    answer, size, deadline = Answer([]), 0, time.monotonic() + _PAGE_SECONDS
+    for number, (key, row) in enumerate(query.read(view, question.subject, question.start)):
+        if number and (size > _PAGE_BYTES or time.monotonic() > deadline):
+            answer.resume_at = key
+            break
+        if row is not None:
+            encoded = msgspec.json.encode(row)
+            answer.rows.append((key, Raw(encoded)))
+            size += len(key) + len(encoded)
+    return answer

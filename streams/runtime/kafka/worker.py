@@ -1,0 +1,198 @@
+"""A worker: any mix of roles in one process, which answers readers and reports on itself."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from confluent_kafka import Message
+
+from streams.config import IndexConfig
+from streams.control import Control
+from streams.crawldb.stage import CrawlDb
+from streams.dedup.stage import Dedup
+from streams.errors import CrawlError
+from streams.index.sink import Rejection, Sink
+from streams.index.solr import SolrIndex
+from streams.index.stage import Index
+from streams.monitor.meter import Meter
+from streams.monitor.reader import QUERIES
+from streams.monitor.status import PartitionState, Snapshot, crawldb_state
+from streams.monitor.times import iso_time
+from streams.runtime.drain import Drain, Feed
+from streams.runtime.kafka import questions
+from streams.runtime.kafka.agent import Owned, StageAgent
+from streams.runtime.kafka.broadcast import CONTROL, apply_message
+from streams.runtime.kafka.cluster import Cluster, changelog_of
+from streams.runtime.kafka.lag import LagMonitor
+from streams.runtime.kafka.outbound import Outbound
+from streams.runtime.kafka.questions import Answer, Question, answer_with, read_page
+from streams.runtime.kafka.relays import FetchRelay, Injector, ParseRelay
+from streams.runtime.kafka.tailing import Tail
+from streams.stage import Conditions
+from streams.topics import Topic
+from streams.urls.keys import url_key
+
+log = logging.getLogger(__name__)
+
+_METRICS_SECONDS = 5.0
+_CALM_SECONDS = 0.5
+_RANK_AFTER_SECONDS = 30.0
+_SOLR_COMMIT_SECONDS = 1.0
+_THREADS = 16
+
+Job = Callable[[asyncio.Event], Coroutine[Any, Any, None]]
+
+
+class Worker:
+    """Make it inside the running event loop."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        partitions: int,
+        roles: Sequence[str],
+        folder: Path,
+        control: Control,
+        index: IndexConfig,
+    ) -> None:
+        self._cluster = cluster
+        self._control = control
+        self._index = index
+        self._meter = Meter(list(roles))
+        self._outbound = Outbound(cluster)
+        self._lag = LagMonitor(cluster)
+        self._feeds: dict[Owned, Feed] = {}
+        self._agents: dict[str, StageAgent] = {}
+        for kind in (CrawlDb, Dedup, Index):
+            if kind.NAME in roles:
+                # Local state belongs to one changelog. Another crawl of the same name must not find it.
+                state = folder / f"{cluster.topic(kind.NAME)}-{cluster.topic_id(changelog_of(kind.NAME))}"
+                self._agents[kind.NAME] = StageAgent(
+                    kind, cluster, partitions, state, control, self._conditions
+                )
+        open_sink: Callable[[], Sink] | None = None
+        if index.enabled and index.solr:
+            open_sink = partial(SolrIndex, index.solr, index.id_style)
+        self._drain = Drain(open_sink, control, self._current_feeds, self._dead_letter, _SOLR_COMMIT_SECONDS)
+
+        self._jobs: list[Job] = [self._listen, self._report, *(agent.run for agent in self._agents.values())]
+        for relay in (Injector, FetchRelay, ParseRelay):
+            if relay.ROLE in roles:
+                self._jobs.append(relay(cluster, partitions, control, self._meter).run)
+        if CrawlDb.NAME in roles:
+            self._jobs.append(self._lag.run)
+        if Index.NAME in roles:
+            self._jobs.append(self._drain.run)
+
+    async def run(self, stop: asyncio.Event) -> None:
+        """Until `stop` is set. A job that fails stops the others, and its error is raised."""
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
+        tasks = [asyncio.create_task(job(stop)) for job in self._jobs]
+        first, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        stop.set()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        for task in (*first, *tasks):
+            task.result()
+
+    def _conditions(self) -> Conditions:
+        return Conditions(
+            rank_after_seconds=_RANK_AFTER_SECONDS, calm_seconds=_CALM_SECONDS, lag_seconds=self._lag.seconds
+        )
+
+    def _owned(self, stage: str) -> dict[int, Owned]:
+        return self._agents[stage].owned if stage in self._agents else {}
+
+    def _current_feeds(self) -> list[Feed]:
+        self._feeds = {
+            each: self._feeds.get(each) or self._new_feed(each) for each in self._owned(Index.NAME).values()
+        }
+        return list(self._feeds.values())
+
+    def _new_feed(self, owned: Owned) -> Feed:
+        number = owned.partition.number
+        return Feed(
+            number,
+            owned.partition.view,
+            tell=lambda record: owned.local_records.append(record),
+            is_owned=lambda: self._owned(Index.NAME).get(number) is owned,
+        )
+
+    def _dead_letter(self, rejection: Rejection) -> None:
+        self._meter.counters["dead_letters"] += 1
+        document, topic = rejection.document, self._cluster.topic(Topic.PAGE_UPDATES)
+        self._outbound.send_dead_letter(
+            topic, -1, -1, url_key(document.url), msgspec.json.encode(document), rejection.cause
+        )
+
+    def _snapshot(self) -> Snapshot:
+        states = [PartitionState(Dedup.NAME, number, idle=True) for number in self._owned(Dedup.NAME)]
+        states += [
+            crawldb_state(each.stage)
+            for each in self._owned(CrawlDb.NAME).values()
+            if isinstance(each.stage, CrawlDb)
+        ]
+        states += [
+            PartitionState(Index.NAME, feed.partition, self._drain.is_done(feed))
+            for feed in self._current_feeds()
+        ]
+        self._meter.counters["index_writes"] = self._drain.written
+        return self._meter.snapshot(states)
+
+    async def _report(self, stop: asyncio.Event) -> None:
+        while not stop.is_set():
+            self._outbound.send(Topic.METRICS, 0, self._meter.name.encode(), self._metrics())
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stop.wait(), _METRICS_SECONDS)
+            self._outbound.check()
+
+    def _metrics(self) -> bytes:
+        snapshot = self._snapshot()
+        fields = {**msgspec.structs.asdict(snapshot), "time": iso_time(snapshot.time)}
+        return msgspec.json.encode({**fields, "latencies": {"pipeline_lag_seconds": self._lag.seconds}})
+
+    async def _listen(self, stop: asyncio.Event) -> None:
+        starts = await asyncio.to_thread(self._cluster.end_offsets, [(Topic.QUERIES, 0)])
+        replies: set[asyncio.Task[None]] = set()
+        with Tail(self._cluster, {**starts, CONTROL: self._control.position + 1}) as tail:
+            while not stop.is_set():
+                for message in await asyncio.to_thread(tail.poll, 0.3):
+                    if message.topic() == self._cluster.topic(Topic.CONTROL):
+                        apply_message(self._control, message)
+                        if CrawlDb.NAME in self._agents:
+                            self._agents[CrawlDb.NAME].wake()
+                    else:
+                        task = asyncio.create_task(self._reply(message))
+                        replies.add(task)
+                        task.add_done_callback(replies.discard)
+
+    async def _reply(self, message: Message) -> None:
+        try:
+            question = msgspec.json.decode(message.value() or b"", type=Question)
+        except ValueError as error:
+            log.warning("skipping offset %s of %s: %s", message.offset(), message.topic(), error)
+            return
+        try:
+            answer = await self._answer(question)
+        except (CrawlError, ValueError) as error:
+            answer = Answer([], error=str(error))
+        if answer is not None:
+            self._outbound.send(Topic.REPLIES, 0, question.id.encode(), msgspec.json.encode(answer))
+            self._outbound.check()
+
+    async def _answer(self, question: Question) -> Answer | None:
+        if question.about == questions.SNAPSHOT:
+            return answer_with([self._snapshot()])
+        if question.about == questions.SEARCH and question.partition in self._owned(Index.NAME):
+            if not (self._index.enabled and self._index.solr):
+                raise CrawlError("the workers write to no search index; start them with --solr URL")
+            solr = SolrIndex(self._index.solr, self._index.id_style)
+            return answer_with(await asyncio.to_thread(solr.search, question.subject, question.limit))
+        query = QUERIES.get(question.about)
+        owned = query and self._owned(query.stage).get(question.partition)
+        return read_page(query, owned.partition.view, question) if query and owned else None

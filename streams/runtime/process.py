@@ -1,0 +1,45 @@
+"""Setting a process up for a long run, and ending it on a signal."""
+
+import asyncio
+import gc
+import logging
+import resource
+import signal
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any
+
+import uvloop
+
+log = logging.getLogger(__name__)
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_WANTED_OPEN_FILES = 1 << 16
+
+
+def _tune() -> None:
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        wanted = _WANTED_OPEN_FILES if most == resource.RLIM_INFINITY else min(most, _WANTED_OPEN_FILES)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, wanted), most))
+    # A batch makes thousands of short-lived objects, and hardly any cycles.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
+
+
+def run_until_stopped(work: Coroutine[Any, Any, None], stop: Callable[[], None]) -> None:
+    """The first Ctrl-C or SIGTERM calls `stop`. A second ends the process at once, which loses nothing."""
+
+    def on_signal() -> None:
+        log.info("stopping; press Ctrl-C again to quit at once")
+        for number in _STOP_SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
+        stop()
+
+    async def main() -> None:
+        for number in _STOP_SIGNALS:
+            asyncio.get_running_loop().add_signal_handler(number, on_signal)
+        await work
+
+    _tune()
+    uvloop.run(main())

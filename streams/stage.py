@@ -1,0 +1,139 @@
+"""What a stateful stage is: plain code that turns records into facts and further records.
+
+A *fact* is a row that goes to the changelog. Everything else in a table is derived from facts by
+`Stage.apply`, which serves live work and restore alike, and gives the same table in any order.
+"""
+
+import math
+import struct
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+from msgspec import Struct
+
+from streams.control import Control
+from streams.records.codec import R, decode, encode
+from streams.topics import Topic
+from streams.urls.keys import url_partition
+
+NUMBER = struct.Struct(">Q")
+"""Numbers inside keys, so that byte order is numeric order."""
+
+
+class View(Protocol):
+    """The committed rows of one partition."""
+
+    def get(self, key: bytes) -> bytes | None: ...
+
+    def scan(self, prefix: bytes, start: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
+        """The rows whose keys have the prefix, in order, from `start` on."""
+
+
+class Output(NamedTuple):
+    topic: Topic
+    partition: int
+    record: Any
+
+
+@dataclass(slots=True)
+class Effects:
+    """The result of one batch. A value of None deletes."""
+
+    facts: list[tuple[bytes, bytes | None]]
+    derived: dict[bytes, bytes | None]
+    outputs: list[Output]
+
+
+@dataclass(slots=True, frozen=True)
+class Conditions:
+    """What only a runtime knows."""
+
+    fetching: bool = True
+    recrawl_until: float = math.inf
+    """A crawl that is to end leaves alone the pages that fall due after it began."""
+    rank_after_seconds: float | None = None
+    """How long the crawl must have been idle before scores are passed on."""
+    calm_seconds: float = 0.0
+    """How long a silence must last to show that no record is on its way."""
+    lag_seconds: float = 0.0
+    """How far the fetch, parse and index stages are behind."""
+
+
+@dataclass(slots=True)
+class Table:
+    """One partition of a stage's state, with the batch that is being built on it."""
+
+    view: View
+    partition: int
+    partitions: int
+    now: float = 0.0
+    version: int = 0
+    derived: dict[bytes, bytes | None] = field(default_factory=dict)
+    _facts: dict[bytes, Any] = field(default_factory=dict)
+    _outputs: list[Output] = field(default_factory=list)
+
+    def fact(self, key: bytes, kind: type[R]) -> R | None:
+        if key in self._facts:
+            fact: R | None = self._facts[key]
+            return fact
+        stored = self.view.get(key)
+        return None if stored is None else decode(stored, kind)
+
+    def put(self, key: bytes, fact: Struct | None) -> None:
+        self._facts[key] = fact
+
+    def send(self, topic: Topic, partition: int, record: Struct) -> None:
+        self._outputs.append(Output(topic, partition, record))
+
+    def send_to_host(self, topic: Topic, url: str, record: Struct) -> None:
+        self._outputs.append(Output(topic, url_partition(url, self.partitions), record))
+
+    def take_effects(self) -> Effects:
+        """End the batch. Facts come in key order: a crash may leave any beginning of them logged."""
+        facts = [(key, None if fact is None else encode(fact)) for key, fact in sorted(self._facts.items())]
+        effects = Effects(facts, self.derived, self._outputs)
+        self._facts, self.derived, self._outputs = {}, {}, []
+        return effects
+
+
+class Stage(ABC):
+    NAME: ClassVar[str]
+    INPUTS: ClassVar[tuple[Topic, ...]]
+    FACTS: ClassVar[dict[bytes, type[Struct]]]
+    """The kind of fact under each first byte of a key."""
+
+    def __init__(self, table: Table, control: Control) -> None:
+        self.table = table
+        self.control = control
+
+    @abstractmethod
+    def apply(self, key: bytes, fact: Any) -> None:
+        """Store a fact, or delete it, and bring what is derived from it up to date."""
+
+    @abstractmethod
+    def step(self, records: Sequence[Any], conditions: Conditions) -> None:
+        """Fold in the records, which may be repeats or late, and do the work that is due."""
+
+    @abstractmethod
+    def take_over(self, unsent: Sequence[bytes], alone: bool) -> None:
+        """Start a new epoch, by sending again what the facts under these keys called for.
+
+        `alone` says that no fetcher of an earlier epoch can still be running.
+        """
+
+    def settle(self) -> None:  # noqa: B027
+        """Write out what `apply` has gathered in memory."""
+
+    def apply_if_newer(self, key: bytes, fact: Any) -> bool:
+        held: Any = self.table.fact(key, type(fact))
+        if held is not None and held.version >= fact.version:
+            return False
+        self.apply(key, fact)
+        return True
+
+    def restore(self, logged: Sequence[tuple[bytes, bytes | None]]) -> None:
+        for key, value in logged:
+            self.apply(key, None if value is None else decode(value, self.FACTS[key[:1]]))
+        self.settle()

@@ -17,6 +17,7 @@ from streams.records.codec import UnreadableRecord
 from streams.runtime.kafka.changelog import EPOCH, EPOCH_HEADER, Logged, Partition, read_logged
 from streams.runtime.kafka.cluster import Cluster, changelog_of
 from streams.runtime.kafka.faust_internals import StageApp
+from streams.runtime.kafka.gathering import Gathering
 from streams.runtime.kafka.outbound import Outbound
 from streams.runtime.kafka.tailing import Tail
 from streams.runtime.versions import epoch_of
@@ -26,7 +27,6 @@ from streams.topics import Topic, read_records
 log = logging.getLogger(__name__)
 
 _MOST_BUFFERED_BYTES = 8 * MEBIBYTE
-_BATCH_SECONDS = 0.03
 _IDLE_SECONDS = 0.2
 _ACKNOWLEDGE_SECONDS = 0.2
 _WATERMARK_SECONDS = 60.0
@@ -71,6 +71,7 @@ class StageAgent:
         self._failure: BaseException | None = None
         self._buffer: list[Any] = []
         self._buffered_bytes = 0
+        self._gathering = Gathering()
         self._positions: dict[Any, int] = {}
         self._acknowledged: dict[Any, int] = {}
         self._acknowledged_at = self._turned_at = 0.0
@@ -78,6 +79,10 @@ class StageAgent:
     @property
     def wants_input(self) -> bool:
         return bool(self.owned) and self._buffered_bytes < _MOST_BUFFERED_BYTES
+
+    @property
+    def gather_seconds(self) -> float:
+        return self._gathering.seconds
 
     def receive(self, message: Any) -> None:
         if self._positions:
@@ -135,7 +140,7 @@ class StageAgent:
                 began = time.monotonic()
                 async with self._writing:
                     await self._turn()
-                await asyncio.sleep(began + _BATCH_SECONDS - time.monotonic())
+                await asyncio.sleep(began + self.gather_seconds - time.monotonic())
             await self.suspend()
         finally:
             self.owned, self._assigned, self._positions = {}, set(), {}
@@ -192,6 +197,7 @@ class StageAgent:
                 self._outbound.send_dead_letter(
                     message.topic, message.partition, message.offset, message.key, message.value, str(error)
                 )
+        self._gathering.count(sum(map(len, inputs.values())))
         conditions = self._conditions()
         for number, each in self.owned.items():
             local, each.local_records = each.local_records, []

@@ -7,7 +7,7 @@ left to mend is that Faust fetches records while it is about to throw them away.
 
 import asyncio
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -35,6 +35,9 @@ class Owner(Protocol):
 
     @property
     def wants_input(self) -> bool: ...
+
+    @property
+    def gather_seconds(self) -> float: ...
 
     def receive(self, message: Any) -> None: ...
 
@@ -93,6 +96,16 @@ class _Consumer(driver.Consumer):
             await asyncio.sleep(0.02)
             return {}
         return await super()._getmany(wanted, _FETCH_WAIT_SECONDS)
+
+    async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, Any]]:  # type: ignore[override]
+        """Faust starts four tasks per record in case the agent's queue is full. Ours never is."""
+        async for tp, message in super().getmany(timeout):
+            if tp.topic in self.app.sources:
+                await self.callback(message)
+            else:
+                yield tp, message
+        if self.app.is_restored:
+            await asyncio.sleep(self.app.owner.gather_seconds)
 
     async def on_partitions_revoked(self, revoked: Any) -> None:
         self.app.is_assigned = self.app.is_restored = False
@@ -179,7 +192,7 @@ class StageApp(faust.App):
             Table=_Table,
         )
         self.owner = owner
-        self._sources = set(map(cluster.topic, inputs))
+        self.sources = set(map(cluster.topic, inputs))
         raw: dict[str, Any] = {"key_type": bytes, "value_type": bytes, "acks": False, "allow_empty": True}
         raw |= {"key_serializer": "raw", "value_serializer": "raw"}
         changelog = self.topic(cluster.topic(changelog_of(stage)), partitions=partitions, **raw)
@@ -189,7 +202,7 @@ class StageApp(faust.App):
             async for event in stream.events():
                 owner.receive(event.message)
 
-        self.agent(self.topic(*self._sources, **raw), name=stage)(feed_stage)
+        self.agent(self.topic(*self.sources, **raw), name=stage)(feed_stage)
 
     def _new_transport(self) -> Any:
         return _Transport(self.conf.broker_consumer, self, loop=self.loop)
@@ -200,7 +213,7 @@ class StageApp(faust.App):
             return active & self.tables.recovery.active_tps if self.is_assigned else set()  # type: ignore[attr-defined]
         # Leaving a partition out of a fetch loses nothing. Faust's way of pausing one does.
         return (
-            set(active) if self.owner.wants_input else {tp for tp in active if tp.topic not in self._sources}
+            set(active) if self.owner.wants_input else {tp for tp in active if tp.topic not in self.sources}
         )
 
     def on_rebalance_end(self) -> None:
@@ -210,7 +223,7 @@ class StageApp(faust.App):
             self.owner.resume({tp.partition for tp in self.source_partitions()})
 
     def source_partitions(self) -> set[TP]:
-        return {tp for tp in self.consumer.assignment() if tp.topic in self._sources}
+        return {tp for tp in self.consumer.assignment() if tp.topic in self.sources}
 
     async def source_positions(self) -> dict[TP, int]:
         return {tp: await self.consumer.position(tp) or 0 for tp in self.source_partitions()}

@@ -17,6 +17,7 @@ from streams.parse.stage import Parser
 from streams.records.codec import UnreadableRecord
 from streams.records.fetching import FetchedContent, Seed
 from streams.runtime.kafka.cluster import ROLE_INPUTS, Cluster
+from streams.runtime.kafka.gathering import Gathering
 from streams.runtime.kafka.outbound import ANY_PARTITION, Outbound
 from streams.stage import Output
 from streams.topics import Topic, read_records
@@ -32,7 +33,6 @@ _HAND_OVER_SECONDS = 3.0
 class Relay(ABC):
     ROLE: str
     BATCH: int
-    GATHER_SECONDS = 0.0
 
     def __init__(self, cluster: Cluster, partitions: int, control: Control, meter: Meter) -> None:
         self._cluster = cluster
@@ -53,18 +53,19 @@ class Relay(ABC):
         await asyncio.to_thread(self._consume, stop)
 
     def _consume(self, stop: asyncio.Event) -> None:
-        consumer = self._consumer
+        consumer, gathering = self._consumer, Gathering()
         consumer.subscribe([self._cluster.topic(self._topic)], on_revoke=self._on_revoke)
         try:
             while not stop.is_set():
                 first = consumer.poll(_IDLE_SECONDS)
                 arrived = (
-                    [first, *consumer.consume(self.BATCH, self.GATHER_SECONDS)] if first is not None else []
+                    [first, *consumer.consume(self.BATCH, gathering.seconds)] if first is not None else []
                 )
                 for message in arrived:
                     if (error := message.error()) is not None and error.fatal():
                         raise CrawlError(f"{self.ROLE} cannot read from Kafka: {error.str()}")
                 if messages := [message for message in arrived if message.error() is None]:
+                    gathering.count(len(messages))
                     self._handle(messages)
                 self._outbound.check()
         finally:
@@ -127,7 +128,6 @@ class Injector(Relay):
 class ParseRelay(Relay):
     ROLE = "parse"
     BATCH = 100
-    GATHER_SECONDS = 0.02
 
     _parser: tuple[object, Parser] | None = None
 

@@ -1,1 +1,5 @@
-pytest_plugins = ["tests.support.loopback", "tests.support.services"]
+import pytest
+
+pytest.register_assert_rewrite("tests.support")
+
+pytest_plugins = ["tests.support.loopback", "tests.support.services", "tests.support.runtimes"]

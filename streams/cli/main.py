@@ -12,7 +12,17 @@ from streams.errors import CrawlError
 
 INTERRUPTED = 130
 
-_LIBRARIES = ("streams.runtime.kafka.faust_internals", "faust", "mode", "aiokafka", "librdkafka", "pysolr", "urllib3", "aiohttp", "protego")
+_LIBRARIES = (
+    "streams.runtime.kafka.faust_internals",
+    "faust",
+    "mode",
+    "aiokafka",
+    "librdkafka",
+    "pysolr",
+    "urllib3",
+    "aiohttp",
+    "protego",
+)
 
 
 def _set_up_output(verbose: bool, timed: bool) -> None:

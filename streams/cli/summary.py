@@ -73,9 +73,8 @@ def print_summary(reader: FolderReader, fetches: int, seconds: float, as_json: b
     def listed(counts: dict[str, int]) -> str:
         return ", ".join(f"{count:,} {name}" for name, count in counts.items())
 
-    print(
-        f"Visited {counted(fetches, 'URL')} in {seconds:.1f} s; {counted(status.documents, 'document')} in all."
-    )
+    documents = counted(status.documents, "document")
+    print(f"Visited {counted(fetches, 'URL')} in {seconds:.1f} s; the crawl holds {documents}.")
     print(f"Results: {listed(status.by_status)}")
     if status.by_reason:
         print(f"Reasons: {listed(status.by_reason)}")

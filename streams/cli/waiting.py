@@ -19,12 +19,17 @@ _RANK_ORDER_SECONDS = 10.0
 
 def _statuses(target: Target, timeout: float | None, goal: str) -> Iterator[Status]:
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+    was_reached = False
     while True:
         try:
             status = target.reader().status()
-        except NoSuchCrawl as error:  # Its first worker may be starting.
+        except CrawlError as error:
+            # The first worker may be starting, or a broker restarting.
+            if not (was_reached := was_reached or isinstance(error, NoSuchCrawl)):
+                raise
             obstacle = str(error)
         else:
+            was_reached = True
             yield status
             obstacle = status.waiting_for or "scores are still moving"
         if time.monotonic() >= deadline:

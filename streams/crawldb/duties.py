@@ -16,6 +16,7 @@ from streams.urls.keys import host_of, host_prefix
 from streams.urls.scope import passes_rules
 
 RANK_TOLERANCE = 0.0025
+"""For a seed. What is held back adds up along a path, so the tolerance narrows with the distance."""
 BOOST_TOLERANCE = 0.01
 
 # A crawl that is never idle does its chores after these waits.
@@ -119,7 +120,7 @@ def chore_slots(node: Node, page: Page, admitted: bool, control: Control) -> lis
             or (shared.credit_to and drifted(node.score_to_share, shared.score, BOOST_TOLERANCE))
         ):
             slots.append(timed_slot(keys.RELINK, shared.time + RELINK_WAIT))
-        elif drifted(node.score_to_share, shared.score, RANK_TOLERANCE) and (
+        elif drifted(node.score_to_share, shared.score, RANK_TOLERANCE / (1 + depth // STEP)) and (
             shared.has_targets or shared.redirect
         ):
             slots.append(timed_slot(keys.RESCORE, shared.time))

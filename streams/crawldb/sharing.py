@@ -81,41 +81,26 @@ class Sharing:
         self, key: bytes, node: Node, page: Page, found: FoundLinks | None, chore: bytes, resend: bool
     ) -> Outlinks | None:
         """The fact to log, if the page's links need sharing again."""
-        shared, active = node.shared, page.published.admitted
-        credit_to = page.published.duplicate_of or ("" if page.content else page.redirect)
-        if shared is None:
+        table, active = self._table, page.published.admitted
+        if node.shared is None:
             if not (page.signature or page.redirect):
                 return None
-        elif not (found or resend or chore in (keys.RELINK, keys.RESCORE)) and (
-            (shared.active, shared.redirect, shared.canonical, shared.credit_to)
-            == (active, page.redirect, page.standing.canonical, credit_to)
-            and (page.signature or not shared.has_targets)
-            and shared.depth >= node.depth
+        elif not (
+            found or resend or chore in (keys.RELINK, keys.RESCORE) or _is_outdated(node.shared, node, page)
         ):
             return None
 
-        table = self._table
         old = table.fact(keys.OUTLINKS + key, Outlinks)
-        links = LinkSet(page.url, table.version, self._depth_to_share(node, chore))
-        if source := found or (old.links if old and page.signature else None):
+        links = self._describe(key, node, page, chore)
+        if source := found or (old.links if old and _keeps_targets(page) else None):
             links.targets, links.anchors = source.targets, source.anchors
-        links.canonical = page.standing.canonical
-        if page.redirect:
-            too_many = links.depth % STEP >= self._control.config.fetch.max_redirects
-            links.redirect = page.redirect
-            links.redirect_depth = UNREACHABLE if too_many else min(UNREACHABLE, links.depth + 1)
-        if inherit := self._control.config.crawl.inherit:
-            metadata = metadata_of(table, key, node, self._control)
-            links.metadata = {name: metadata[name] for name in inherit if name in metadata}
-        score = node.score_to_share
-        if credit_to:
-            # A redirect's score already travels along its link.
-            own_score = score if page.published.duplicate_of else 0.0
-            links.credit_to = credit_to
-            links.credit = credit_to_forward(table.view, key, own_score, self._control.config.links)
+        # A refetch passes no score on, so an unchanged site stays as it is. Links that were logged just
+        # before a crash, without their page, have not been sent yet.
+        is_refetch = found is not None and page.version != 0
+        if old and is_refetch and old.active == active and _same_links(old.links, links):
+            return None
 
-        if old and not resend and not chore and old.active == active and _same_links(old.links, links):
-            return None  # A refetch passes no score on, so an unchanged site stays as it is.
+        score = node.score_to_share
         links.share = DAMPING * score / max(1, len(links.targets) + bool(links.redirect))
         known_depth = old.known_depth if old and node.depth >= UNREACHABLE else node.depth
         new = Outlinks(table.version, table.now, links, active, score, known_depth, node.basis, [])
@@ -128,19 +113,27 @@ class Sharing:
         self._unsent[key] = new, sets
         return new
 
-    @staticmethod
-    def _depth_to_share(node: Node, chore: bytes) -> int:
-        """A page that has moved away from the seeds first declares itself unreachable.
-
-        Its new depth may be an echo of its old one, through a cycle. It is shared only once the
-        news has spread, so a cycle that is cut off finds out in one turn instead of counting up.
-        """
-        shared, depth = node.shared, node.depth
-        if shared is None or not shared.active:
-            return depth
-        if depth > shared.depth or (shared.depth >= UNREACHABLE and chore != keys.RELINK):
-            return UNREACHABLE
-        return depth
+    def _describe(self, key: bytes, node: Node, page: Page, chore: bytes) -> LinkSet:
+        """Everything but the targets and their share."""
+        table, config = self._table, self._control.config
+        links = LinkSet(
+            page.url, table.version, _depth_to_share(node, chore), canonical=page.standing.canonical
+        )
+        if page.redirect:
+            too_many = links.depth % STEP >= config.fetch.max_redirects
+            links.redirect = page.redirect
+            links.redirect_depth = UNREACHABLE if too_many else min(UNREACHABLE, links.depth + 1)
+        if config.crawl.inherit:
+            metadata = metadata_of(table, key, node, self._control)
+            links.metadata = {name: metadata[name] for name in config.crawl.inherit if name in metadata}
+        if credit_to := _credit_to(page):
+            # A redirect's score already travels along its link.
+            own_score = node.score_to_share if page.published.duplicate_of else 0.0
+            links.credit_to, links.credit = (
+                credit_to,
+                credit_to_forward(table.view, key, own_score, config.links),
+            )
+        return links
 
     def flush(self) -> None:
         for outlinks, sets in self._unsent.values():
@@ -154,3 +147,35 @@ class Sharing:
 
 def _same_links(old: LinkSet, new: LinkSet) -> bool:
     return old == structs.replace(new, version=old.version, share=old.share)
+
+
+def _credit_to(page: Page) -> str:
+    return page.published.duplicate_of or ("" if page.content else page.redirect)
+
+
+def _keeps_targets(page: Page) -> bool:
+    """Withdrawn links are kept even for a page that was forgotten: a crash may yet undo the forgetting."""
+    return bool(page.signature) or not page.published.admitted
+
+
+def _is_outdated(shared: Shared, node: Node, page: Page) -> bool:
+    now = (page.published.admitted, page.redirect, page.standing.canonical, _credit_to(page))
+    return (
+        (shared.active, shared.redirect, shared.canonical, shared.credit_to) != now
+        or (shared.has_targets and not _keeps_targets(page))
+        or shared.depth < node.depth
+    )
+
+
+def _depth_to_share(node: Node, chore: bytes) -> int:
+    """A page that has moved away from the seeds first declares itself unreachable.
+
+    Its new depth may be an echo of its old one, through a cycle. It is shared only once the news
+    has spread, so a cycle that is cut off finds out in one turn instead of counting up.
+    """
+    shared, depth = node.shared, node.depth
+    if shared is None or not shared.active:
+        return depth
+    if depth > shared.depth or (shared.depth >= UNREACHABLE and chore != keys.RELINK):
+        return UNREACHABLE
+    return depth

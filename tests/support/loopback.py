@@ -1,10 +1,23 @@
 """Keeps the tests on loopback, and finds the public test data."""
 
+import os
 from pathlib import Path
 
 import pytest
 
+from tests.support.startup import sitecustomize
+
 SHARED_DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
+
+
+def guarded_environment(**more):
+    """For a subprocess: loopback only, and none of the caller's own crawl settings."""
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("STREAMCRAWL_") or name == "STREAMCRAWL_SERVICES_HOME"
+    }
+    return {**kept, "PYTHONPATH": str(Path(sitecustomize.__file__).parent), **more}
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ import logging
 import re
 import time
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -30,6 +31,7 @@ from streams.topics import CHANGES_KEPT_SECONDS, Topic
 LARGEST_MESSAGE = 90_000_000
 DEFAULT_PARTITIONS = 6
 TIMEOUT_SECONDS = 10.0
+_METADATA_ATTEMPTS = 4
 
 ROLE_INPUTS: dict[str, tuple[Topic, ...]] = {
     "inject": (Topic.SEEDS,),
@@ -137,8 +139,12 @@ class Cluster:
             raise self._failure(error) from error
 
     def _metadata(self) -> Any:
+        # One long wait will not do: a request that is lost while the client first connects is not sent again.
+        for _ in range(_METADATA_ATTEMPTS - 1):
+            with suppress(KafkaException):
+                return self._admin.list_topics(timeout=TIMEOUT_SECONDS / _METADATA_ATTEMPTS)
         try:
-            return self._admin.list_topics(timeout=TIMEOUT_SECONDS / 2)
+            return self._admin.list_topics(timeout=TIMEOUT_SECONDS / _METADATA_ATTEMPTS)
         except KafkaException as error:
             raise self._failure(error) from error
 

@@ -1,0 +1,1 @@
+"""Streamcrawl beside other crawlers, on the same pages in one run."""

@@ -1,0 +1,103 @@
+"""run.py, in a checkout whose venv has a script for a Python, so that nothing is installed."""
+
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+STAND_IN = """\
+#!/bin/sh
+here=$(dirname "$0")
+case "$*" in
+  "-m pip install"*)
+    [ -e "$here/offline" ] && echo "ERROR: No matching distribution" && exit 1
+    echo "$*" >> "$here/installs" ;;
+  *"streams wait") echo started; exec sleep 600 ;;
+  *streams*) echo "$PWD $*"; exit 7 ;;
+  "-m ruff check") echo "$*"; exit 1 ;;
+  *) echo "$*" ;;
+esac
+"""
+
+
+class Checkout:
+    def __init__(self, root):
+        self.root, self.programs = root, root / ".venv" / "bin"
+        self.programs.mkdir(parents=True)
+        for name in ("run.py", "pyproject.toml", "requirements.lock"):
+            shutil.copy(ROOT / name, root)
+        (self.programs / "python").write_text(STAND_IN)
+        (self.programs / "python").chmod(0o755)
+        self.command = [sys.executable, root / "run.py"]
+
+    def run(self, *arguments):
+        return subprocess.run(
+            [*self.command, *arguments], cwd=self.root.parent, capture_output=True, text=True
+        )
+
+    def installed_extras(self):
+        lines = (self.programs / "installs").read_text().splitlines()
+        assert all(f"-c {self.root}/requirements.lock -e {self.root}" in line for line in lines)
+        return [line.rpartition(str(self.root))[2] for line in lines]
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    return Checkout(tmp_path / "a checkout")
+
+
+def test_each_extra_is_installed_when_first_needed(checkout):
+    for command in ("demo", "status", "test", "demo", "services", "test"):
+        checkout.run(command)
+
+    assert checkout.installed_extras() == ["", "[test]", "[services]"]
+
+
+@pytest.mark.parametrize("name", ["pyproject.toml", "requirements.lock"])
+def test_a_changed_file_installs_again(checkout, name):
+    checkout.run("test")
+    with (checkout.root / name).open("a") as file:
+        file.write("# changed\n")
+
+    for command in ("demo", "demo", "test"):
+        checkout.run(command)
+
+    assert checkout.installed_extras() == ["[test]", "", "[test]"]
+
+
+def test_a_failed_install_gives_one_line_and_is_tried_again(checkout):
+    (checkout.programs / "offline").touch()
+    failed = checkout.run("demo")
+    (checkout.programs / "offline").unlink()
+    checkout.run("demo")
+
+    _announcement, error = failed.stderr.splitlines()
+    assert (failed.returncode, failed.stdout) == (1, "")
+    assert error.startswith("run.py: cannot install: ERROR: No matching distribution")
+    assert checkout.installed_extras() == [""]
+
+
+def test_a_command_keeps_its_arguments_directory_and_exit_code(checkout):
+    result = checkout.run("search", "--json", "tide")
+
+    assert result.stdout == f"{checkout.root.parent} -P -m streams search --json tide\n"
+    assert result.returncode == 7
+
+
+def test_a_signal_reaches_the_command(checkout):
+    with subprocess.Popen([*checkout.command, "wait"], stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout.readline() == "started\n"
+        process.terminate()
+
+    assert process.returncode == -signal.SIGTERM
+
+
+def test_lint_runs_every_linter_and_fails_if_one_does(checkout):
+    result = checkout.run("lint")
+
+    assert result.stdout.splitlines() == ["-m ruff check", "-m ruff format --check", "-m mypy"]
+    assert result.returncode == 1

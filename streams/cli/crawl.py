@@ -40,7 +40,7 @@ def crawl(options: Namespace) -> int:
     if not folder.exists():
         if seeds.is_empty:
             raise UsageError(f"there is no crawl in {folder.path} to resume; give a URL or --seeds")
-        settings.to_config(given)
+        _check_solr(settings.to_config(given).index)
 
     started = time.time()
     run = run_crawl(folder, given, seeds, refetch=options.refetch, forever=options.forever)
@@ -83,12 +83,8 @@ def _adopt_settings(folder: Folder, engine: Engine, given: Values) -> IndexConfi
         kept.pop("index.enabled", None)
     values = kept | given
     index = settings.to_config(values).index
-    if index.enabled and index.solr:
-        from streams.index.solr import SolrIndex
-
-        solr = SolrIndex(index.solr, index.id_style)
-        solr.check()
-        values["index.solr"] = solr.identity  # A password is not remembered.
+    if identity := _check_solr(index):
+        values["index.solr"] = identity  # A password is not remembered.
 
     log.info(
         "crawling in %s; %s",
@@ -99,6 +95,16 @@ def _adopt_settings(folder: Folder, engine: Engine, given: Values) -> IndexConfi
     if engine.control.settings is None or record.values != engine.control.settings.values:
         engine.publish(record)
     return index
+
+
+def _check_solr(index: IndexConfig) -> str | None:
+    if not (index.enabled and index.solr):
+        return None
+    from streams.index.solr import SolrIndex
+
+    solr = SolrIndex(index.solr, index.id_style)
+    solr.check()
+    return solr.identity
 
 
 def _inject(engine: Engine, seeds: Iterable[Seed], delay_is_remembered: bool) -> None:

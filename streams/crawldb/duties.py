@@ -5,6 +5,7 @@ interrupted shows up again as a difference.
 """
 
 import math
+from zlib import crc32
 
 from streams.config import DAY, MINUTE
 from streams.control import Control
@@ -37,10 +38,13 @@ def exclusion(url: str, node: Node, control: Control, now: float) -> str:
         return "rule"
     visited = page is not None and page.lease != 0
     if depth >= UNREACHABLE:
-        if page is None or not visited or 0 < page.orphaned_at <= now - crawl.orphan_seconds:
+        if page is None or not visited:
+            return "unlinked"
+        if not page.orphaned_at:  # It may be about to learn a new depth. Until then nothing changes.
+            return "" if page.published.admitted else "unlinked"
+        if page.orphaned_at <= now - crawl.orphan_seconds:
             return "orphan"
-        depth = node.shared.known_depth if node.shared else UNREACHABLE
-    if crawl.depth is not None and crawl.depth < depth // STEP and depth < UNREACHABLE:
+    if crawl.depth is not None and crawl.depth < depth // STEP:
         return "depth"
     return "" if visited or crawl.add_new_urls or depth < STEP else "no_new_urls"
 
@@ -87,6 +91,11 @@ def wanted_canonical(page: Page, control: Control) -> str:
     return page.canonical if page.content and dedup.enabled and dedup.canonical else ""
 
 
+def sharing_basis(node: Node, control: Control) -> int:
+    """A checksum of what a page's credit and inherited metadata are made from."""
+    return node.basis + crc32("\n".join(control.config.crawl.inherit).encode())
+
+
 def _is_urgent(node: Node, page: Page, admitted: bool, control: Control) -> bool:
     published, standing, shared = page.published, page.standing, node.shared
     if admitted != published.admitted or (shared is not None and shared.depth < node.depth):
@@ -113,10 +122,10 @@ def chore_slots(node: Node, page: Page, admitted: bool, control: Control) -> lis
 
     depth = node.depth
     if admitted and shared is not None and shared.active:
-        hands_on = shared.credit_to or control.config.crawl.inherit
+        hands_on = shared.credit_to or shared.has_metadata or control.config.crawl.inherit
         if (
             depth < shared.depth
-            or (hands_on and shared.credit_basis != node.basis)
+            or (hands_on and shared.basis != sharing_basis(node, control))
             or (shared.credit_to and drifted(node.score_to_share, shared.score, BOOST_TOLERANCE))
         ):
             slots.append(timed_slot(keys.RELINK, shared.time + RELINK_WAIT))
@@ -127,7 +136,11 @@ def chore_slots(node: Node, page: Page, admitted: bool, control: Control) -> lis
     if admitted and page.orphaned_at:
         slots.append(timed_slot(keys.EXPIRY, page.orphaned_at + control.config.crawl.orphan_seconds))
 
-    stale = (depth >= UNREACHABLE) != bool(page.orphaned_at)
+    if depth >= UNREACHABLE and not page.orphaned_at:
+        since = shared.time if shared else page.fetch_time
+        return [*slots, timed_slot(keys.RELIST, since + 2 * RELINK_WAIT)]
+
+    stale = depth < UNREACHABLE and page.orphaned_at != 0
     if admitted and published.listed and not published.reason and published.content == page.content:
         stale |= published.basis != node.basis or drifted(node.boost, published.boost, BOOST_TOLERANCE)
     if admitted and page.standing.contested:

@@ -48,19 +48,20 @@ class Graph:
             node = self._nodes[key] = Node() if stored is None else decode_node(stored)
         return node
 
-    def first_due(self, queue: bytes) -> float | None:
+    def _first_slot(self, queue: bytes) -> bytes | None:
         floor = self._floors.get(queue, queue)
-        if floor is not None:
-            floor = self._floors[queue] = next(
-                (slot for slot, _ in self._table.view.scan(queue, floor)), None
-            )
-        return None if floor is None else slot_time(floor)
+        return floor and next((slot for slot, _ in self._table.view.scan(queue, floor)), None)
+
+    def first_due(self, queue: bytes) -> float | None:
+        slot = self._first_slot(queue)
+        return None if slot is None else slot_time(slot)
 
     def due_keys(self, queue: bytes, until: float, most: int) -> list[bytes]:
-        first = self.first_due(queue)
-        if first is None or first > until:
+        """Only for the start of a batch: a floor raised later would pass over slots not yet committed."""
+        floor = self._floors[queue] = self._first_slot(queue)
+        if floor is None or slot_time(floor) > until:
             return []
-        slots = islice(self._table.view.scan(queue, self._floors[queue] or b""), most)
+        slots = islice(self._table.view.scan(queue, floor), most)
         return [slot[TIMED_SLOT_BYTES:] for slot, _ in slots if slot_time(slot) <= until]
 
     def rescan(self) -> bool:

@@ -34,9 +34,9 @@ class Shared(Struct, array_like=True):
     active: bool
     score: float
     depth: int
-    known_depth: int
     has_targets: bool
-    credit_basis: int
+    has_metadata: bool
+    basis: int
     redirect: str
     canonical: str
     credit_to: str

@@ -4,6 +4,7 @@ from msgspec import structs
 
 from streams.control import Control
 from streams.crawldb import keys
+from streams.crawldb.duties import sharing_basis
 from streams.crawldb.inlinks import credit_to_forward, inherited_metadata
 from streams.crawldb.node import DAMPING, STEP, UNREACHABLE, Node, Shared
 from streams.crawldb.updatedb import seed_metadata
@@ -24,9 +25,9 @@ def summarise(outlinks: Outlinks) -> Shared:
         active=outlinks.active,
         score=outlinks.score,
         depth=links.depth,
-        known_depth=outlinks.known_depth,
         has_targets=bool(links.targets),
-        credit_basis=outlinks.credit_basis,
+        has_metadata=bool(links.metadata),
+        basis=outlinks.basis,
         redirect=links.redirect,
         canonical=links.canonical,
         credit_to=links.credit_to,
@@ -102,8 +103,7 @@ class Sharing:
 
         score = node.score_to_share
         links.share = DAMPING * score / max(1, len(links.targets) + bool(links.redirect))
-        known_depth = old.known_depth if old and node.depth >= UNREACHABLE else node.depth
-        new = Outlinks(table.version, table.now, links, active, score, known_depth, node.basis, [])
+        new = Outlinks(table.version, table.now, links, active, score, sharing_basis(node, self._control), [])
         sets = split_by_partition(new, table.partitions)
         if old:
             reached = set(split_by_partition(old, table.partitions))

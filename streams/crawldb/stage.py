@@ -204,13 +204,11 @@ class CrawlDb(Stage):
     def _do_chores(self, conditions: Conditions) -> None:
         for queue, phase in _CHORES.items():
             its_turn = phase <= self.phases.current
+            until = math.inf if its_turn else self.table.now
             if phase == Phase.RANKING:
-                if not (self.phases.rank_was_ordered or (its_turn and self.phases.is_ranking(conditions))):
-                    continue
-                its_turn = True
-            for key in self.graph.due_keys(
-                queue, math.inf if its_turn else self.table.now, _CHORES_PER_BATCH
-            ):
+                ranks = self.phases.rank_was_ordered or (its_turn and self.phases.is_ranking(conditions))
+                until = math.inf if ranks else 0.0
+            for key in self.graph.due_keys(queue, until, _CHORES_PER_BATCH):
                 self._reviewer.review(key, chore=queue)
 
     def _divide_budget(self) -> None:

@@ -49,7 +49,7 @@ def fold_seed(page: Page, seed: Seed) -> bool:
     # Whoever injects a URL that has only ever failed wants it tried now, not in an hour.
     overdue = not (page.signature or page.redirect) and page.fetch_time < seed.time < page.next_fetch_time
     if overdue:
-        page.next_fetch_time, page.retries = seed.time, 0
+        page.next_fetch_time, page.retries = 0.0, 0
     if known is not None and seed.mode == "keep":
         return overdue
 
@@ -59,6 +59,8 @@ def fold_seed(page: Page, seed: Seed) -> bool:
         page.etag = page.last_modified = ""
     if seed.mode == "overwrite" or seed.interval_seconds is not None:
         page.interval_seconds = seed.interval_seconds or 0.0
+    if seed.interval_seconds is not None:
+        page.next_fetch_time = min(page.next_fetch_time, page.fetch_time + seed.interval_seconds)
     if known is not None and seed.mode == "update":
         timed = seed if seed.interval_seconds is not None else known
         seed = structs.replace(

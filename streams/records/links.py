@@ -35,6 +35,5 @@ class Outlinks(Struct):
     links: LinkSet
     active: bool
     score: float
-    known_depth: int
-    credit_basis: int
+    basis: int
     retracted: list[int]

@@ -2,6 +2,7 @@
 
 from functools import cache, lru_cache
 from typing import Any
+from urllib.parse import quote
 
 from streams.config import CrawlConfig
 from streams.records.control import ScopeRoot
@@ -39,15 +40,18 @@ def root_of(url: str) -> ScopeRoot:
     return ScopeRoot(site_of(host_of(url)), f"{folder}/" if "." in last or not last else f"{folder}/{last}/")
 
 
+@lru_cache(maxsize=4096)
+def _pieces(pattern: str) -> list[str]:
+    """The text between the stars, escaped as in a normalised URL, with a line break for each end."""
+    start, end = "\n" * pattern.startswith("^"), "\n" * pattern.endswith("$")
+    text = quote(pattern.removeprefix("^").removesuffix("$"), safe="!#$%&'()*+,/:;=?@\\")
+    return f"{start}{text}{end}".split("*")
+
+
 def matches(pattern: str, url: str) -> bool:
     """A pattern is found anywhere in the URL. `*` is any text; `^` and `$` mark its start and end."""
-    text = f"\n{url}\n"
-    if pattern.startswith("^"):
-        pattern = "\n" + pattern[1:]
-    if pattern.endswith("$"):
-        pattern = pattern[:-1] + "\n"
-    position = 0
-    for piece in pattern.split("*"):
+    text, position = f"\n{url}\n", 0
+    for piece in _pieces(pattern):
         position = text.find(piece, position)
         if position < 0:
             return False

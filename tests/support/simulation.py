@@ -18,6 +18,7 @@ from streams.index.fields import solr_fields
 from streams.index.reading import updates
 from streams.index.stage import Index
 from streams.monitor.reader import DOCUMENTS, INLINKS, ROWS, Reader
+from streams.monitor.status import crawldb_state
 from streams.parse.stage import Parser
 from streams.records.codec import encode
 from streams.records.control import Order
@@ -45,6 +46,7 @@ class Simulation(Reader):
         self.now = 1_800_000_000.0
         self.control = Control()
         self.requests, self.changes = [], []
+        self.answers = True
         self.index, self.index_writes, self.crash_count = {}, Counter(), 0
         self._folder, self._values = folder, {}
         self._late, self._broadcast = [], []
@@ -67,7 +69,7 @@ class Simulation(Reader):
         for seed in seeds:
             seed = Seed(seed) if isinstance(seed, str) else seed
             seed.time = self.now
-            self._send(Topic.INJECTED, url_partition(seed.url, self.partitions), seed)
+            self.send(Topic.INJECTED, url_partition(seed.url, self.partitions), seed)
         return self
 
     def order(self, kind, target=""):
@@ -130,10 +132,12 @@ class Simulation(Reader):
         effects = self.stages[place].table.take_effects()
         if not (effects.facts or effects.derived or effects.outputs):
             return
+        if place[0] is CrawlDb:
+            crawldb_state(self.stages[place])  # A worker answers `status` while it waits for the changelog.
         records = owner.records_to_log(effects, watermark)
         actions = [lambda each=each: self._append(place, *each) for each in records]
         actions.append(lambda: owner.commit(effects, watermark, len(log) - 1))
-        actions += [lambda each=each: self._send(*each) for each in effects.outputs]
+        actions += [lambda each=each: self.send(*each) for each in effects.outputs]
         crashes = may_crash and self.random.random() < self.crashes
         for action in actions[: self.random.randint(0, len(actions))] if crashes else actions:
             action()
@@ -165,27 +169,28 @@ class Simulation(Reader):
         self._begin(place).take_over(owner.unsent_keys(), alone=False)
         self._commit(place, watermark=False, may_crash=False)
 
-    def _send(self, topic, number, record):
+    def send(self, topic, number, record):
         if topic == Topic.CONTROL:
             self._broadcast.append(record)
         elif topic == Topic.CHANGES:
             self.changes.append(record)
         elif topic == Topic.FETCH_REQUESTS:
-            if self.random.random() >= self.disorder / 10:
-                self._send(Topic.PARSE_RESULTS, number, self._parser.parse(self._fetch(record)))
+            self.requests.append((self.now, record))
+            if self.answers and self.random.random() >= self.disorder / 10:
+                self.send(Topic.PARSE_RESULTS, number, self._parser.parse(self._fetch(record)))
         else:
             for _ in range(1 + (self.random.random() < self.disorder)):
                 wait = self.random.expovariate(1.0) if self.random.random() < self.disorder else 0.0
                 self._late.append((self.now + wait, topic, number, encode(record)))
 
     def _fetch(self, request):
-        self.requests.append((self.now, request))
         response = self.web.response(request.url)
         status, headers = response.status, {name.lower(): value for name, value in response.headers.items()}
         visit = Visit(
             request.lease, _OUTCOMES.get(status, "failed"), self.now, http_status=status, crawl_delay=0.0
         )
         visit.reason = f"http_{status}" * (status != 200)
+        visit.next_allowed = self.now + request.delay
         visit.location = headers.get("location", "")
         if status != 200:
             return FetchedContent(request.url, visit)

@@ -230,14 +230,14 @@ class StageAgent:
             (each.partition, each.partition.records_to_log(effects, watermark)) for each, effects in logged
         ]
         offsets = await self._log(records)
-        for (partition, own), offset in zip(records, offsets, strict=True):
-            if offset != partition.offset + len(own):
-                await self._inspect_gap(partition, offset + 1)
-
-        last_offsets = {each: offset for (each, _), offset in zip(logged, offsets, strict=True)}
+        # Nothing is stored until every partition has proved to be still ours.
+        landed = {
+            partition: (offset, await self._foreign_records(partition, len(own), offset))
+            for (partition, own), offset in zip(records, offsets, strict=True)
+        }
         for each, effects in batches:
-            if each in last_offsets:
-                each.partition.commit(effects, watermark, last_offsets[each])
+            if each.partition in landed:
+                each.partition.commit(effects, watermark, *landed[each.partition])
                 each.logged_at = now
             elif effects.derived:
                 each.partition.commit(effects, False, each.partition.offset)
@@ -270,13 +270,14 @@ class StageAgent:
             await asyncio.to_thread(self._outbound.flush)
         return [offsets[partition.number] for partition, _ in batches]
 
-    async def _inspect_gap(self, partition: Partition, end: int) -> None:
-        foreign = [
-            record for record in await self._read_changelog(partition, end) if record.epoch != partition.epoch
-        ]
-        if any(record.key == EPOCH and record.epoch > partition.epoch for record in foreign):
+    async def _foreign_records(self, partition: Partition, own_count: int, last_offset: int) -> list[Logged]:
+        """Others have written to the changelog if the offsets have moved further than our records explain."""
+        if last_offset == partition.offset + own_count:
+            return []
+        records = await self._read_changelog(partition, last_offset)
+        if any(record.key == EPOCH and record.epoch > partition.epoch for record in records):
             raise Evicted
-        partition.note_foreign(foreign)
+        return [record for record in records if record.epoch != partition.epoch]
 
     async def _read_changelog(self, partition: Partition, end: int) -> list[Logged]:
         """The records that RocksDB does not hold yet, up to an offset."""

@@ -120,12 +120,6 @@ class Partition:
         stage.restore(facts)
         self._write(stage.table.take_effects(), rows, unsent, offset)
 
-    def note_foreign(self, records: Iterable[Logged]) -> None:
-        """Others' records that turned up between this owner's."""
-        keys = {record.key for record in records}
-        self._spoiled |= keys
-        self._database.write({DEFAULT_FAMILY: [(_SPOILED + key, b"") for key in keys]})
-
     def records_to_log(self, effects: Effects, watermark: bool) -> list[tuple[bytes, bytes | None]]:
         """`watermark` says that all earlier outputs have been delivered."""
         records: list[tuple[bytes, bytes | None]] = []
@@ -134,12 +128,15 @@ class Partition:
             records.append((WATERMARK, encode(Watermark(self.version))))
         return records + effects.facts
 
-    def commit(self, effects: Effects, watermark: bool, offset: int) -> None:
-        """Store a batch whose records have been logged, the last at this offset."""
+    def commit(self, effects: Effects, watermark: bool, offset: int, foreign: Iterable[Logged] = ()) -> None:
+        """Store a batch that was logged up to this offset. `foreign` records turned up among its own."""
         rows: dict[bytes, bytes | None] = {}
         if watermark:
             rows = self._forget_unsent() | {_SPOILED + key: None for key in self._spoiled}
             self._spoiled.clear()
+        for record in foreign:
+            self._spoiled.add(record.key)
+            rows[_SPOILED + record.key] = b""
         self._write(effects, rows, [key for key, _ in effects.facts], offset)
 
     def _forget_unsent(self) -> dict[bytes, bytes | None]:

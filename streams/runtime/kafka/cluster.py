@@ -129,7 +129,7 @@ class Cluster:
     def _failure(self, error: KafkaException) -> CrawlError:
         cause = error.args[0]
         if cause.code() in (KafkaError._TRANSPORT, KafkaError._TIMED_OUT, KafkaError._ALL_BROKERS_DOWN):
-            return CrawlError(f"cannot reach Kafka at {self.config.brokers}: no broker answered")
+            return CrawlError(f"cannot reach Kafka at {self.config.brokers}: {cause.str()}")
         return CrawlError(f"Kafka at {self.config.brokers} refused a request: {cause.str()}")
 
     def _result(self, future: Any) -> Any:
@@ -139,7 +139,7 @@ class Cluster:
             raise self._failure(error) from error
 
     def _metadata(self) -> Any:
-        # One long wait will not do: a request that is lost while the client first connects is not sent again.
+        # Several short waits, so that one lost request does not pass for a dead broker.
         for _ in range(_METADATA_ATTEMPTS - 1):
             with suppress(KafkaException):
                 return self._admin.list_topics(timeout=TIMEOUT_SECONDS / _METADATA_ATTEMPTS)

@@ -97,7 +97,7 @@ class _Consumer(driver.Consumer):
             return {}
         return await super()._getmany(wanted, _FETCH_WAIT_SECONDS)
 
-    async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, Any]]:  # type: ignore[override]
+    async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, Any]]:
         """Faust starts four tasks per record in case the agent's queue is full. Ours never is."""
         async for tp, message in super().getmany(timeout):
             if tp.topic in self.app.sources:

@@ -1,0 +1,203 @@
+"""What removes a document, what does not, and the hold on mass deletes."""
+
+import pytest
+
+from streams.config import DAY, HOUR
+from streams.monitor.reader import CONTENTS, HELD_DELETES
+from streams.stage import Conditions
+from tests.support.web import WebPage
+
+HOME = "http://site.example/"
+
+
+def site(size, home=HOME):
+    pages = {f"{home}{n}": WebPage(f"{home} text {n}") for n in range(size)}
+    return {home: WebPage(home, dict.fromkeys(pages, "page")), **pages}
+
+
+def held(crawl):
+    return {each.url for each in crawl.read(HELD_DELETES)}
+
+
+@pytest.mark.parametrize(
+    "successor",
+    [WebPage(status=404), WebPage(status=410), WebPage(redirect=HOME), WebPage("text", noindex=True)],
+    ids=["404", "410", "301", "noindex"],
+)
+def test_a_page_that_ends_loses_its_document_and_its_text(simulate, successor):
+    pages = site(5)
+    crawl = simulate(pages).inject(HOME).run()
+    pages[HOME + "0"] = successor
+
+    crawl.recrawl()
+
+    assert set(crawl.index) == set(pages) - {HOME + "0"}
+    assert crawl.one(CONTENTS, HOME + "0") is None
+
+
+@pytest.mark.parametrize(
+    "trouble",
+    [
+        WebPage(status=503),
+        WebPage(status=429),
+        WebPage(status=401),
+        WebPage(redirect=HOME + "login", status=302),
+    ],
+    ids=["503", "429", "401", "302"],
+)
+def test_trouble_removes_nothing_until_the_grace_has_passed(simulate, trouble):
+    pages = site(3) | {HOME + "child": WebPage("child")}
+    pages[HOME + "0"].links[HOME + "child"] = "only link"
+    crawl = simulate(pages, crawl__orphan_seconds=0).inject(HOME).run()
+    before = set(crawl.index)
+    pages[HOME + "0"] = trouble
+
+    for _ in range(3):
+        assert set(crawl.recrawl(after=6 * DAY).index) == before
+    assert crawl.index[HOME + "child"]["anchor"] == ["only link"]
+
+    assert set(crawl.recrawl(after=3 * DAY).index) == before - {HOME + "0", HOME + "child"}
+
+
+def test_an_outage_of_a_whole_host_keeps_all_200_documents_and_a_recovery_restarts_the_grace(simulate):
+    crawl = simulate(site(199)).inject(HOME).run()
+    writes = crawl.index_writes.total()
+    for is_down in (True, True, False, True, True):
+        crawl.web.down = {HOME[:-1]} if is_down else set()
+        crawl.recrawl(after=10 * DAY)
+    assert (len(crawl.index), crawl.index_writes.total(), held(crawl)) == (200, writes, set())
+
+
+def test_a_renamed_page_is_replaced_and_hands_on_its_anchors(simulate):
+    pages = site(1)
+    crawl = simulate(pages).inject(HOME).run()
+    pages |= {HOME + "new": pages[HOME + "0"], HOME + "0": WebPage(redirect=HOME + "new")}
+
+    crawl.recrawl()
+
+    assert {url: each["anchor"] for url, each in crawl.index.items()} == {HOME: [], HOME + "new": ["page"]}
+
+
+def test_an_orphan_is_still_rechecked_and_expires(simulate):
+    pages = site(3)
+    pages[HOME + "1"].links, pages[HOME + "2"].links = {HOME + "2": "on"}, {HOME + "1": "back"}
+    crawl = simulate(pages).inject(HOME).run()
+    pages[HOME].links = {}
+    assert len(crawl.recrawl().index) == 4
+    assert crawl.row(HOME + "1").distance is None
+
+    del pages[HOME + "0"]
+    crawl.now += 13 * DAY
+    assert set(crawl.run().index) == {HOME, HOME + "1", HOME + "2"}
+    crawl.now += 2 * DAY
+    assert set(crawl.run().index) == {HOME}
+    assert [row["url"] for row in crawl.dumps()[0]] == [HOME]
+
+    pages[HOME].links = {HOME + "1": "again"}
+    assert set(crawl.recrawl().index) == {HOME, HOME + "1", HOME + "2"}
+
+
+def delete_all(crawl, pages):
+    for url in list(pages)[1:]:
+        del pages[url]
+
+
+def mark_noindex(crawl, pages):
+    for page in pages.values():
+        page.noindex = True
+
+
+def show_maintenance_page(crawl, pages):
+    pages |= dict.fromkeys(pages, WebPage("back soon"))
+
+
+def mistype_a_rule(crawl, pages):
+    crawl.configure(crawl__exclude=["example"])
+
+
+@pytest.mark.parametrize("mishap", [delete_all, mark_noindex, show_maintenance_page, mistype_a_rule])
+def test_a_mass_delete_is_held_and_a_repair_calls_it_off(simulate, mishap):
+    pages = site(59)
+    crawl = simulate(pages, disorder=0.1).inject(HOME).run()
+    before = {url: each["content"] for url, each in crawl.index.items()}
+
+    mishap(crawl, pages)
+    crawl.recrawl()
+    assert set(crawl.index) == set(before)
+    assert len(held(crawl)) >= 59
+    assert sum(crawl.index[url]["content"] == text for url, text in before.items()) >= 55
+
+    pages |= site(59)
+    crawl.configure(crawl__exclude=[])
+    crawl.recrawl(after=HOUR)
+    assert {url: each["content"] for url, each in crawl.index.items()} == before
+    assert not held(crawl)
+    assert not [change for change in crawl.changes if change.change == "removed"]
+
+
+def test_only_a_fetch_a_day_later_confirms_a_mass_delete(simulate):
+    pages = site(59)
+    crawl = simulate(pages).inject(HOME).run()
+    delete_all(crawl, pages)
+    crawl.recrawl()
+    for place in list(crawl.stages):
+        crawl.restart(place, wipe=True)
+
+    assert len(crawl.recrawl(after=23 * HOUR).index) == 60
+    crawl.now += 2 * HOUR
+    assert set(crawl.run().index) == {HOME}
+    assert not held(crawl)
+
+
+@pytest.mark.parametrize(("size", "deleted", "is_held"), [(48, 48, False), (59, 20, False), (59, 21, True)])
+def test_the_hold_needs_50_documents_and_more_than_a_third(simulate, size, deleted, is_held):
+    pages = site(size)
+    crawl = simulate(pages).inject(HOME).run()
+    for number in range(deleted):
+        del pages[f"{HOME}{number}"]
+
+    crawl.recrawl()
+
+    assert (len(held(crawl)), len(crawl.index)) == ((deleted, size + 1) if is_held else (0, len(pages)))
+
+
+def test_a_third_of_a_large_index_is_held_though_each_host_is_small(simulate):
+    homes = [f"http://host{number}.example/" for number in range(100)]
+    pages = {url: page for home in homes for url, page in site(9, home).items()}
+    crawl = simulate(pages).inject(*homes).run()
+
+    crawl.configure(crawl__exclude=["host1", "host2", "host3", "host4"])
+    assert (len(crawl.run().index), len(held(crawl))) == (1000, 440)
+
+    crawl.order("release", "host1.example").run()
+    assert (len(crawl.index), len(held(crawl))) == (990, 430)
+    assert len(crawl.order("release").run().index) == 560
+
+
+def test_deletes_that_trickle_in_while_the_crawl_is_busy_add_up(simulate):
+    pages = site(89)
+    crawl = simulate(pages).inject(HOME).run()
+    busy = "http://busy.example/"
+    pages[busy] = WebPage("busy")
+    crawl.inject(busy).run()
+
+    for number in range(89):
+        del pages[f"{HOME}{number}"]
+        crawl.order("recrawl", f"{HOME}{number}").order("recrawl", busy)
+        crawl.now += 300
+        for _ in range(4):
+            crawl.tick(Conditions(calm_seconds=1000))
+
+    assert 20 < 91 - len(crawl.run().index) <= 30
+    assert len(held(crawl)) >= 59
+
+
+def test_copies_found_in_a_first_crawl_are_never_held(simulate):
+    long_names = {f"{HOME}print/{n}": WebPage(f"text {n}", {f"{HOME}{n}": ""}) for n in range(60)}
+    pages = {HOME: WebPage("home", dict.fromkeys(long_names, "print")), **long_names}
+    pages |= {f"{HOME}{n}": WebPage(f"text {n}") for n in range(60)}
+
+    crawl = simulate(pages).inject(HOME).run()
+
+    assert (len(crawl.index), held(crawl)) == (61, set())
+    assert any(change.change == "removed" for change in crawl.changes)

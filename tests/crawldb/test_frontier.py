@@ -1,0 +1,79 @@
+"""Leases: the frontier stays on disk, lost work returns, and lag closes the throttle."""
+
+from itertools import pairwise
+
+from streams.crawldb.frontier import LARGEST_WINDOW
+from streams.records.control import Backlog
+from streams.stage import Conditions
+from tests.support.web import WebPage
+
+HOME = "http://site.example/"
+
+
+def wide_site(size):
+    return {HOME: WebPage("home", {f"{HOME}{n}": "" for n in range(size)})}
+
+
+def tick(crawl, seconds, **conditions):
+    for _ in range(int(seconds * 4)):
+        crawl.tick(Conditions(**conditions))
+
+
+def test_only_a_window_of_a_large_frontier_is_handed_out(simulate):
+    crawl = simulate(wide_site(5000)).inject(HOME)
+    tick(crawl, 1)
+    crawl.answers = False
+    tick(crawl, 10)
+    assert 1 < len(crawl.requests) <= LARGEST_WINDOW
+
+
+def test_a_lost_lease_is_issued_again_but_not_while_the_pipeline_lags(simulate):
+    crawl = simulate(wide_site(0)).inject(HOME)
+    crawl.answers = False
+    tick(crawl, 2)
+    for lag in range(60):
+        tick(crawl, 1, lag_seconds=lag)
+    assert crawl.requested() == [HOME]
+
+    crawl.answers = True
+    assert crawl.run().requested() == [HOME, HOME]
+    assert set(crawl.index) == {HOME}
+
+
+def test_a_new_owner_waits_out_the_old_one_s_lease_and_the_delay(simulate):
+    crawl = simulate(wide_site(0), fetch__delay=20).inject(HOME)
+    crawl.answers = False
+    tick(crawl, 2)
+    for place in list(crawl.stages):
+        crawl.restart(place, wipe=True)
+    crawl.answers = True
+
+    (_, lost), (_, again) = crawl.run().requests
+
+    assert again.not_before >= lost.deadline + 20
+    assert again.lease > lost.lease
+
+
+def test_a_host_with_a_delay_has_one_lease_at_a_time(simulate):
+    crawl = simulate(wide_site(40), fetch__delay=1, disorder=0.5).inject(HOME).run()
+    starts = [(time, request) for time, request in crawl.requests if request.position == 0]
+    assert len(starts) > 8
+    assert max(request.position for _, request in crawl.requests) <= 3
+    assert all(later.not_before >= time + 1 for (time, _), (_, later) in pairwise(starts))
+
+
+def test_a_full_index_backlog_stops_fetching_until_it_has_drained(simulate):
+    crawl = simulate(wide_site(0))
+    crawl.control.apply(Backlog(2, 1, full=True), crawl.control.position + 1)
+    tick(crawl.inject(HOME), 30)
+    assert not crawl.requests
+
+    crawl.control.apply(Backlog(2, 2, full=False), crawl.control.position + 1)
+    assert crawl.run().requested() == [HOME]
+
+
+def test_the_page_limit_is_exact_through_disorder_and_crashes(simulate):
+    homes = [f"http://host{number}.example/" for number in range(9)]
+    pages = {home: WebPage(home, {f"{home}{n}": "" for n in range(30)}) for home in homes}
+    crawl = simulate(pages, disorder=0.2, crashes=0.02, crawl__max_pages=100).inject(*homes).run()
+    assert sum(row["status"] != "unfetched" for row in crawl.dumps()[0]) == 100

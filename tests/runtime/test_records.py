@@ -1,0 +1,113 @@
+"""The Avro schemas, and the typed records that mirror them."""
+
+import io
+import json
+import random
+from pathlib import Path
+
+import avro.io
+import avro.schema
+import msgspec
+import pytest
+
+from streams.records.codec import RECORD_TYPES, UnreadableRecord, encode, pack, schema_of, unpack
+from streams.records.fetching import FetchRequest, ParseResult, Seed, Visit
+from streams.records.links import LinkSet
+from streams.resources import SCHEMAS
+from streams.topics import CARRIES, Topic, read_records
+
+URL = "http://site.example/"
+_PRIMITIVES = {"Str": "string", "Int": "long", "Float": "double", "Bool": "boolean", "Bytes": "bytes"}
+
+
+def shape_of_type(kind):
+    name = type(kind).__name__.removesuffix("Type")
+    match name:
+        case "Struct":
+            return [(each.name, shape_of_type(each.type)) for each in kind.fields]
+        case "List":
+            return ("array", shape_of_type(kind.item_type))
+        case "Dict":
+            return ("map", shape_of_type(kind.value_type))
+        case "Literal":
+            return set(kind.values)
+        case "Union":
+            return ("optional", shape_of_type(kind.types[0]))
+    return _PRIMITIVES.get(name, name)
+
+
+def shape_of_schema(schema):
+    match schema.type:
+        case "record":
+            return [(each.name, shape_of_schema(each.type)) for each in schema.fields]
+        case "array":
+            return ("array", shape_of_schema(schema.items))
+        case "map":
+            return ("map", shape_of_schema(schema.values))
+        case "enum":
+            return set(schema.symbols)
+        case "union":
+            return ("optional", shape_of_schema(schema.schemas[1]))
+    return "DateTime" if schema.get_prop("logicalType") else schema.type
+
+
+@pytest.mark.parametrize("kind", RECORD_TYPES, ids=lambda kind: kind.__name__)
+def test_a_record_has_the_fields_of_its_schema(kind):
+    schema = avro.schema.parse(json.dumps(schema_of(kind)))
+    assert shape_of_type(msgspec.inspect.type_info(kind)) == shape_of_schema(schema)
+
+
+def test_every_schema_has_a_record():
+    names = {json.loads(path.read_text())["name"] for path in Path(SCHEMAS).glob("*.avsc")}
+    assert names == {kind.__name__ for kind in RECORD_TYPES}
+
+
+def test_apache_avro_reads_our_single_object_encoding():
+    schema = avro.schema.parse((SCHEMAS / "parse-result.avsc").read_text())
+    message = encode(ParseResult(URL, Visit(7, "gone", 1.5, "http_404")))
+
+    datum = avro.io.DatumReader(schema).read(avro.io.BinaryDecoder(io.BytesIO(message[10:])))
+
+    assert message[:10] == b"\xc3\x01" + schema.fingerprint("CRC-64-AVRO")
+    assert (datum["url"], datum["visit"]["outcome"], datum["parsed"]) == (URL, "gone", None)
+
+
+def test_packing_keeps_messages_small_and_records_in_order():
+    seeds = [Seed(URL + "x" * random.Random(n).choice([1, 50, 3000])) for n in range(500)]
+    messages = list(pack(seeds, 2000))
+    assert [seed for message in messages for seed in unpack(message)] == seeds
+    assert all(len(message) <= 2000 or len(unpack(message)) == 1 for message in messages)
+
+
+@pytest.mark.parametrize(
+    ("topic", "record"),
+    [
+        (Topic.INJECTED, Seed("not a url")),
+        (Topic.INJECTED, Seed(URL + "a\nhttp://b.example/")),
+        (Topic.INJECTED, Seed(URL, score=float("nan"))),
+        (Topic.INJECTED, FetchRequest(URL, 1, 0, 0, 0, 0, 1)),
+        (Topic.FETCH_REQUESTS, FetchRequest(URL, 1, 0, 0, 0, 0, 0)),
+        (Topic.OUTLINK_SCORES, LinkSet(URL, 1, 0, targets=[URL + "a"])),
+        (Topic.OUTLINK_SCORES, LinkSet(URL, 1, 0, share=-1.0)),
+        (Topic.PARSE_RESULTS, ParseResult(URL, Visit(1, "moved", 0.0, location="/relative"))),
+    ],
+)
+def test_valid_avro_that_holds_nonsense_is_unreadable(topic, record):
+    with pytest.raises(UnreadableRecord):
+        read_records(topic, encode(record))
+
+
+def test_damaged_bytes_are_either_read_or_unreadable():
+    choose = random.Random(0)
+    sound = encode(LinkSet(URL, 5, 32, 0.1, [URL + "a", URL + "b"], ["a", "b"], metadata={"k": "v"}))
+    unreadable = 0
+    for _ in range(3000):
+        damaged = bytearray(sound[: choose.randint(1, len(sound) + 40)])
+        damaged[choose.randrange(len(damaged))] = choose.randrange(256)
+        try:
+            records = read_records(Topic.OUTLINK_SCORES, bytes(damaged))
+        except UnreadableRecord:
+            unreadable += 1
+        else:
+            assert isinstance(records[0], CARRIES[Topic.OUTLINK_SCORES])
+    assert 1500 < unreadable < 3000

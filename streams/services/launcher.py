@@ -52,7 +52,7 @@ def down(folder: Path) -> None:
 @contextmanager
 def _servers(folder: Path) -> Iterator[tuple["Solr", "Kafka"]]:
     if not all(find_spec(module) for module in _EXTRA_MODULES):
-        raise CrawlError("running Kafka and Solr needs an extra: pip install 'streamcrawl[services]'")
+        raise CrawlError("running Kafka and Solr needs Streamcrawl to be installed with its [services] extra")
     from streams.services.kafka import Kafka
     from streams.services.solr import Solr
 

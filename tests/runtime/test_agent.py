@@ -1,4 +1,4 @@
-"""The ways in which Faust loses records when it is used by the book, tried on our agent with a real broker."""
+"""The ways in which textbook Faust loses records, tried on our agent with a real broker."""
 
 import asyncio
 import time

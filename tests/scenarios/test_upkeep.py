@@ -28,7 +28,13 @@ def test_a_recrawl_revalidates_and_applies_only_what_changed(runtime, serve):
     runtime.recrawl()
 
     assert {request.path: request.status for request in site.log} == {
-        "/robots.txt": 200, "/": 304, "/0": 200, "/1": 301, "/3": 304, "/4": 404, "/5": 304
+        "/robots.txt": 200,
+        "/": 304,
+        "/0": 200,
+        "/1": 301,
+        "/3": 304,
+        "/4": 404,
+        "/5": 304,
     }
     documents = runtime.documents()
     assert set(documents) == set(map(site.url, ("/", "/0", "/3", "/5")))

@@ -31,6 +31,43 @@ class CrawlConfig(Section, frozen=True):
     add_new_urls: bool = True
     inherit: tuple[str, ...] = ()
     orphan_seconds: Seconds = 14 * DAY
+    sitemaps: bool = True
+    feeds: bool = True
+
+
+class RuleFile(Section, frozen=True):
+    """Users give a path. The text is kept with the settings, so that every worker has the same rules."""
+
+    path: str
+    text: str
+
+
+class RulesConfig(Section, frozen=True):
+    regex_filter: RuleFile | None = None
+    regex_normalize: RuleFile | None = None
+    domains: RuleFile | None = None
+    deny_domains: RuleFile | None = None
+    strip_common_parameters: bool = True
+    strip_parameters: tuple[str, ...] = ()
+
+
+class TrapsConfig(Section, frozen=True):
+    max_segment_repeats: PositiveCount = 3
+    max_path_segments: PositiveCount = 30
+    max_query_parameters: PositiveCount = 15
+    years_ahead: Count = 3
+    earliest_year: Count = 1990
+    max_distance: PositiveCount = 2000
+    max_facets_per_path: PositiveCount = 5000
+    max_pages_per_host: PositiveCount = 1_000_000
+
+
+class Credential(Section, frozen=True):
+    origin: str
+    secret: str
+    """Names the variable `STREAMCRAWL_SECRET_...` that holds `user:password` or a token."""
+    kind: Literal["basic", "bearer"] = "basic"
+    access: str = ""
 
 
 class FetchConfig(Section, frozen=True):
@@ -46,6 +83,37 @@ class FetchConfig(Section, frozen=True):
     max_bytes: Annotated[int, Meta(ge=1, le=LARGEST_RESPONSE)] = LARGEST_RESPONSE
     max_crawl_delay: Seconds = 10 * MINUTE
     max_redirects: Annotated[int, Meta(ge=0, le=30)] = 10
+    hosts_per_address: PositiveCount | None = 10
+    proxy: str = ""
+    proxy_secret: str = ""
+    ca_file: str = ""
+    credentials: tuple[Credential, ...] = ()
+
+
+class CustomField(Section, frozen=True):
+    name: str
+    css: str = ""
+    attribute: str = ""
+    json_ld: str = ""
+
+
+class ParseConfig(Section, frozen=True):
+    main_content: bool = False
+    fields: tuple[CustomField, ...] = ()
+    timeout_seconds: PositiveSeconds = 60.0
+    max_memory_bytes: Annotated[int, Meta(ge=64 * MEBIBYTE, lt=1 << 50)] = 2048 * MEBIBYTE
+    processes: Annotated[int, Meta(ge=1, le=256)] = 1
+
+
+class WarcConfig(Section, frozen=True):
+    dir: str = ""
+    max_bytes: Annotated[int, Meta(ge=1, lt=1 << 50)] = 1_000_000_000
+
+
+class PluginsConfig(Section, frozen=True):
+    url_rules: tuple[str, ...] = ()
+    parsers: tuple[str, ...] = ()
+    fields: tuple[str, ...] = ()
 
 
 class ScheduleConfig(Section, frozen=True):
@@ -54,11 +122,13 @@ class ScheduleConfig(Section, frozen=True):
     min_seconds: PositiveSeconds = HOUR
     max_seconds: PositiveSeconds = 30 * DAY
     force_seconds: PositiveSeconds = 90 * DAY
+    feed_min_seconds: PositiveSeconds = MINUTE
+    retire_sitemaps_seconds: PositiveSeconds = 60 * DAY
     retry_limit: PositiveCount = 5
 
 
 class LinksConfig(Section, frozen=True):
-    max_outlinks: Count = 50_000
+    max_outlinks: Count = 100_000
     max_inlinks: Count = 10_000
     max_anchors: Count = 100
     max_anchor_length: Annotated[int, Meta(ge=0, le=1000)] = 100
@@ -81,6 +151,8 @@ class IndexConfig(Section, frozen=True):
     enabled: bool = True
     solr: str = ""
     id_style: Literal["hash", "url"] = "hash"
+    writer: str = ""
+    writer_target: str = ""
 
 
 class KafkaConfig(Section, frozen=True):
@@ -93,10 +165,15 @@ class KafkaConfig(Section, frozen=True):
 
 class Config(Section, frozen=True):
     crawl: CrawlConfig = field(default_factory=CrawlConfig)
+    rules: RulesConfig = field(default_factory=RulesConfig)
+    traps: TrapsConfig = field(default_factory=TrapsConfig)
     fetch: FetchConfig = field(default_factory=FetchConfig)
+    parse: ParseConfig = field(default_factory=ParseConfig)
     schedule: ScheduleConfig = field(default_factory=ScheduleConfig)
     links: LinksConfig = field(default_factory=LinksConfig)
     dedup: DedupConfig = field(default_factory=DedupConfig)
     deletes: DeletesConfig = field(default_factory=DeletesConfig)
     index: IndexConfig = field(default_factory=IndexConfig)
+    warc: WarcConfig = field(default_factory=WarcConfig)
+    plugins: PluginsConfig = field(default_factory=PluginsConfig)
     kafka: KafkaConfig = field(default_factory=KafkaConfig)

@@ -43,6 +43,10 @@ def _document(view: View, key: bytes, entry: Entry) -> Document | None:
         description=text.description,
         keywords=text.keywords,
         metadata=listing.metadata,
+        published_time=text.published_time,
+        modified_time=text.modified_time,
+        access=text.access,
+        fields=text.fields,
     )
 
 

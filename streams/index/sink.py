@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 
 class Document(Struct):
@@ -22,6 +22,10 @@ class Document(Struct):
     description: str
     keywords: str
     metadata: dict[str, str]
+    published_time: float | None = None
+    modified_time: float | None = None
+    access: str = ""
+    fields: dict[str, list[str]] = field(default_factory=dict)
 
 
 class Hit(Struct):

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 Outcome = Literal[
     "ok", "not_modified", "moved", "moved_temporarily", "gone", "denied", "failed", "rejected", "deferred"
 ]
+Kind = Literal["page", "sitemap", "feed"]
 InjectMode = Literal["keep", "update", "overwrite"]
 
 
@@ -20,6 +21,7 @@ class Seed(Struct):
     interval_seconds: float | None = None
     fixed_interval: bool = False
     metadata: dict[str, str] = field(default_factory=dict)
+    adopted_ids: list[str] = field(default_factory=list)
 
 
 class FetchRequest(Struct):
@@ -36,6 +38,7 @@ class FetchRequest(Struct):
     robots_after: float = 0.0
     etag: str = ""
     last_modified: str = ""
+    wants_sitemaps: bool = False
 
 
 class Visit(Struct):
@@ -52,6 +55,8 @@ class Visit(Struct):
     last_modified: str = ""
     crawl_delay: float | None = None
     next_allowed: float = 0.0
+    sitemaps: list[str] | None = None
+    authenticated: bool = False
 
 
 class FetchedContent(Struct):
@@ -74,6 +79,10 @@ class PageText(Struct):
     keywords: str = ""
     language: str = ""
     headers: dict[str, str] = field(default_factory=dict)
+    published_time: float | None = None
+    modified_time: float | None = None
+    access: str = ""
+    fields: dict[str, list[str]] = field(default_factory=dict)
 
 
 class Parsed(Struct):
@@ -87,6 +96,10 @@ class Parsed(Struct):
     targets: list[str]
     anchors: list[str]
     text: PageText
+    kind: Kind = "page"
+    lists: list[str] = field(default_factory=list)
+    modified: list[float] = field(default_factory=list)
+    dropped: dict[str, int] = field(default_factory=dict)
 
 
 class ParseResult(Struct):

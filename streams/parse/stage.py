@@ -10,9 +10,11 @@ from streams.config import Config
 from streams.parse.directives import NOFOLLOW, NOINDEX, header_directives, robot_names
 from streams.parse.document import Document, Reader, Refused
 from streams.parse.html import HtmlReader
-from streams.parse.media_types import HTML, PLAIN_TEXT, XHTML, declared_type, sniff_type
+from streams.parse.media_types import HTML, PLAIN_TEXT, XHTML, declared_type
+from streams.parse.media_types import can_parse as can_parse
 from streams.parse.plain_text import read_plain_text
 from streams.parse.signatures import bytes_signature, profile_signature, text_signature
+from streams.parse.sniffing import sniff_type
 from streams.parse.text import tidy_line, tidy_utf8
 from streams.records.fetching import FetchedContent, PageText, Parsed, ParseResult
 
@@ -24,12 +26,6 @@ _MAX_DETAIL_LENGTH = 300
 
 _READABLE_TYPES = frozenset({HTML, XHTML, PLAIN_TEXT})
 _PRIMARY_LANGUAGE = re.compile(r"\s*([A-Za-z]{2,3})(?![A-Za-z])")
-
-
-def can_parse(content_type: str) -> bool:
-    """Say whether a body with this Content-Type is worth downloading. One with no type is sniffed."""
-    media_type = declared_type(content_type)
-    return not media_type or media_type in _READABLE_TYPES
 
 
 class Parser:

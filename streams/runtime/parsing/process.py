@@ -1,0 +1,93 @@
+"""The pool's handle on one child process. Nothing here waits for the child, except for it to die."""
+
+import mmap
+import os
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from streams.runtime.parsing.frames import append_frame, take_frames
+
+_SECRET_PREFIX = "STREAMCRAWL_SECRET_"
+_SOCKET_BUFFER_BYTES = 1 << 21
+_EXIT_SECONDS = 0.2
+
+
+class Process:
+    def __init__(self) -> None:
+        self.has_ended = False
+        self.outgoing = bytearray()
+        self._incoming = bytearray()
+        self._chunk = memoryview(bytearray(_SOCKET_BUFFER_BYTES))
+        self._socket, theirs = socket.socketpair()
+        with theirs:
+            for end in (self._socket, theirs):
+                with suppress(OSError):
+                    end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SOCKET_BUFFER_BYTES)
+            self._socket.setblocking(False)
+            try:
+                self._child = _spawn(theirs.fileno())
+            except OSError:
+                self._socket.close()
+                raise
+
+    def queue(self, message: object) -> None:
+        append_frame(self.outgoing, message)
+
+    def send(self) -> bool:
+        """Say whether any bytes went out."""
+        unsent = len(self.outgoing)
+        # A child that has gone is noticed on receiving, after its last results.
+        with suppress(BlockingIOError, ConnectionError):
+            while self.outgoing:
+                del self.outgoing[: self._socket.send(self.outgoing)]
+        return len(self.outgoing) < unsent
+
+    def receive(self) -> tuple[bool, list[bytearray]]:
+        """Say whether any bytes came in, and return the frames that are now whole."""
+        held = len(self._incoming)
+        try:
+            while size := self._socket.recv_into(self._chunk):
+                self._incoming += self._chunk[:size]
+        except BlockingIOError:
+            pass
+        except ConnectionError:
+            self.has_ended = True
+        else:
+            self.has_ended = True
+        return len(self._incoming) > held, take_frames(self._incoming)
+
+    def resident_bytes(self) -> int:
+        with suppress(OSError, ValueError):
+            if sys.platform == "linux":
+                return int(Path(f"/proc/{self._child.pid}/statm").read_bytes().split()[1]) * mmap.PAGESIZE
+            command = ["ps", "-o", "rss=", "-p", str(self._child.pid)]
+            return int(subprocess.run(command, capture_output=True, check=False).stdout) * 1024
+        return 0
+
+    def end(self) -> str:
+        """Kill the child if it still runs, collect it, and say how it ended."""
+        if self.has_ended:
+            with suppress(subprocess.TimeoutExpired):
+                self._child.wait(_EXIT_SECONDS)
+        self._child.kill()
+        status = self._child.wait()
+        self._socket.close()
+        return f"exit status {status}" if status >= 0 else f"signal {-status} ({signal.strsignal(-status)})"
+
+
+def _spawn(descriptor: int) -> "subprocess.Popen[bytes]":
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(_SECRET_PREFIX)}
+    environment["PYTHONPATH"] = os.pathsep.join(sys.path)
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", "streams.runtime.parsing.child", str(descriptor), str(os.getpid())],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        env=environment,
+        pass_fds=[descriptor],
+        # Out of the terminal's reach, so that Ctrl-C lets the last pages be parsed.
+        start_new_session=True,
+    )

@@ -1,0 +1,98 @@
+"""Recognises calendar pages for dates at which nothing is to be found.
+
+A calendar is walked a step at a time, so cutting it at the first far years ends it. That lets
+every doubtful URL pass: dropping a real page is worse than fetching an empty month.
+"""
+
+import re
+import time
+from collections.abc import Iterator
+
+from streams.config import TrapsConfig
+
+_MONTH = "(?:0[1-9]|1[0-2])"
+_DAY = "(?:0[1-9]|[12][0-9]|3[01])"
+_LOOSE_MONTH = "(?:0?[1-9]|1[0-2])"
+_MONTH_NAME = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_BETWEEN = "(?:[-/.]|%2F)"
+
+# A date that ends the path. With a title after it, it is an article's.
+search_path_date = re.compile(
+    rf"/([0-9]{{4}})(?:[/-]({_LOOSE_MONTH})(?:[/-][0-3]?[0-9])?|({_MONTH}){_DAY})(?:/|\.html?|)\Z"
+).search
+
+_search_date_name = re.compile("(?:date|day|month|week|year|start|cal|[ymd])=", re.IGNORECASE).search
+_is_date_name = re.compile(
+    r"(?:.*(?:[_.-]|%5B)|event|cal|start|selected|current|)(?:date|day|month|week)(?:%5D)?|cal|start|ym|[md]",
+    re.IGNORECASE,
+).fullmatch
+_is_year_name = re.compile(r"(?:.*(?:[_.-]|%5B)|cal|)year(?:%5D)?|y", re.IGNORECASE).fullmatch
+_is_month_name = re.compile(r"(?:.*(?:[_.-]|%5B)|cal|)month(?:%5D)?|y?m", re.IGNORECASE).fullmatch
+_is_month = re.compile(f"{_LOOSE_MONTH}|{_MONTH_NAME}", re.IGNORECASE).fullmatch
+_is_date = re.compile(
+    rf"""([0-9]{{4}}) {_BETWEEN} (?:{_LOOSE_MONTH}|W[0-5][0-9]) (?:{_BETWEEN}[0-3]?[0-9](?:T.*)?)?
+    | (?:[0-3]?[0-9]{_BETWEEN}){{1,2}} ([0-9]{{4}})
+    | ((?:19|20)[0-9][0-9]) {_MONTH} {_DAY}""",
+    re.VERBOSE,
+).fullmatch
+_is_compact_month = re.compile(f"((?:19|20)[0-9][0-9]){_MONTH}").fullmatch
+
+_names_calendar = re.compile("[ck]alend|(?<![a-z])(?:cal|agenda)(?![a-z])", re.IGNORECASE).search
+_names_events = re.compile(
+    "(?<![a-z])(?:events?|termine|veranstaltungen|bookings?|schedule)(?![a-z])", re.IGNORECASE
+).search
+_names_past = re.compile("archiv|histor|wiki|chronic|timeline|this-?day", re.IGNORECASE).search
+_ends_in_numbered_thing = re.compile(
+    r"/(?:id|p|t|rfc|doc|page|node|post|item|issue|bug|pull|ticket|thread|topic|forum|product|article|story"
+    r"|book|chapter|user|photo|album|gallery|video|category|comment|question|build|view|show)s?\Z|/[0-9]+\Z",
+    re.IGNORECASE,
+).search
+
+_LAST_LIKELY_YEAR = 2099
+# The present in the Persian and Islamic calendars, and in the Thai one.
+_OTHER_ERAS = (range(1350, 1500), range(2500, 2620))
+
+
+def is_far_calendar_page(front: str, query: str, limits: TrapsConfig, now: float) -> bool:
+    """`front` is the URL up to its query."""
+    years = list(_query_years(front, query)) if _search_date_name(query) else []
+    if (date := search_path_date(front)) and _is_date_not_number(date):
+        years.append(int(date[1]))
+    for year in years:
+        if any(year in era for era in _OTHER_ERAS):
+            continue
+        if year > time.gmtime(now).tm_year + limits.years_ahead:
+            return True
+        # Newspapers and archives have real pages for old dates.
+        if year < limits.earliest_year and (_names_calendar(front) or _names_events(front)):
+            return not _names_past(front)
+    return False
+
+
+def _is_date_not_number(date: re.Match[str]) -> bool:
+    before = date.string[: date.start()]
+    if _ends_in_numbered_thing(before):
+        return False
+    is_likely_year = 1900 <= int(date[1]) <= _LAST_LIKELY_YEAR
+    if date[3]:
+        return is_likely_year and bool(_names_calendar(before))
+    return (is_likely_year and len(date[2]) == 2) or bool(_names_calendar(before))
+
+
+def _query_years(front: str, query: str) -> Iterator[int]:
+    lone_years, has_month = [], False
+    for parameter in query.split("&"):
+        name, _, value = parameter.partition("=")
+        if _is_year_name(name):
+            if len(value) == 4 and value.isdigit():
+                lone_years.append((name, int(value)))
+        elif _is_date_name(name) or _is_month_name(name):
+            names_month = _is_month_name(name)
+            has_month = has_month or bool(names_month and _is_month(value))
+            date = _is_date(value) or (_is_compact_month(value) if names_month else None)
+            # Under a name such as d or start, bare digits are more often an id or an offset.
+            if date and not (value.isdigit() and name.lower() in ("d", "m", "start")):
+                yield int(date[date.lastindex or 0])
+    for name, year in lone_years:
+        if _names_calendar(front) or (has_month and (len(name) > 1 or 1900 <= year <= _LAST_LIKELY_YEAR)):
+            yield year

@@ -1,0 +1,133 @@
+"""Nutch's rule files of one entry a line: `regex-urlfilter.txt` and the domain lists."""
+
+import re
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+from streams.config import RuleFile
+from streams.errors import UsageError
+from streams.urls.java_regex import BadRegex, JavaRegex
+from streams.urls.keys import host_of, origin_of
+from streams.urls.normalise import BadUrl, normalise_typed
+
+_SHOWN_LENGTH = 80
+# Joined files leave byte order marks inside, and copying from a web page brings the others.
+_PADDING = " \t\r\f\x1a\xa0\u200b\u3000\ufeff"
+_TRAILING_COMMENT = re.compile(r"\s#")
+
+
+def rule_error(file: RuleFile, line_number: int, cause: str) -> UsageError:
+    return UsageError(f"{file.path}, line {line_number}: {cause}")
+
+
+def _entries(file: RuleFile) -> Iterator[tuple[int, str, str]]:
+    """Yield the number of each line that is not blank or a comment, the line, and the line trimmed."""
+    for number, line in enumerate(file.text.split("\n"), 1):
+        entry = line.strip(_PADDING)
+        if "\0" in entry:
+            raise rule_error(file, number, "the line is not UTF-8 text; save the file as UTF-8")
+        if entry and not entry.startswith("#"):
+            yield number, line.lstrip("\ufeff"), entry
+
+
+def _host_entry(file: RuleFile, number: int, entry: str) -> str:
+    entry = _TRAILING_COMMENT.split(entry, maxsplit=1)[0].strip(_PADDING)
+    try:
+        url = normalise_typed(entry if "://" in entry else f"http://{entry}")
+    except BadUrl as problem:
+        # Whatever precedes an @ may be a password.
+        shown = entry.rpartition("@")[2][:_SHOWN_LENGTH]
+        raise rule_error(file, number, f"{shown!r} is not one host or domain: {problem}") from None
+    if url != origin_of(url) + "/":
+        cause = f"only whole hosts can be named here; write {host_of(url)}, or use include or exclude"
+        raise rule_error(file, number, cause)
+    return host_of(url)
+
+
+@cache
+def _icann_suffixes() -> Any:
+    from publicsuffixlist import PublicSuffixList
+
+    return PublicSuffixList(only_icann=True)
+
+
+@lru_cache(maxsize=1 << 16)
+def _names_of(host: str) -> tuple[str, str, str]:
+    """The host, its registered domain and its public suffix."""
+    if host.startswith("[") or host.rpartition(".")[2].isdigit():
+        return host, host, host
+    suffixes = _icann_suffixes()
+    return host, suffixes.privatesuffix(host) or host, suffixes.publicsuffix(host) or host
+
+
+class DomainList:
+    def __init__(self, file: RuleFile) -> None:
+        self._names: set[str] = set()
+        self._parents: set[str] = set()
+        for number, _, entry in _entries(file):
+            if entry.startswith((".", "*.")):
+                self._parents.add(_host_entry(file, number, entry.partition(".")[2]))
+            else:
+                self._names.add(_host_entry(file, number, entry))
+
+    def __bool__(self) -> bool:
+        return bool(self._names or self._parents)
+
+    def covers(self, url: str) -> bool:
+        host = host_of(url)
+        if not self._names.isdisjoint(_names_of(host)):
+            return True
+        while self._parents and host:
+            if host in self._parents:
+                return True
+            host = host.partition(".")[2]
+        return False
+
+
+class _FilterRule(NamedTuple):
+    accepts: bool
+    regex: JavaRegex
+    only_for: str
+
+
+class RegexFilter:
+    """The first rule found in a URL decides. A URL in which none is found is rejected."""
+
+    def __init__(self, file: RuleFile) -> None:
+        self._rules: list[_FilterRule] = []
+        section, number = "", 1
+        for number, line, entry in _entries(file):
+            if entry[0] not in "+-<>":
+                if not line.startswith(" "):
+                    raise rule_error(file, number, "a line must start with +, -, >, < or #")
+            elif line[0] != entry[0]:
+                cause = "Nutch ignores an indented rule; remove the indent to use it, or put # before it"
+                raise rule_error(file, number, cause)
+            elif entry[0] in "<>":
+                section = _host_entry(file, number, entry[1:]) if entry[0] == ">" else ""
+            else:
+                self._rules.append(_FilterRule(entry[0] == "+", _rule_regex(file, number, line), section))
+        if not any(rule.accepts for rule in self._rules):
+            raise rule_error(file, number, "no rule accepts any URL; end the file with the rule +.")
+
+    def accepts(self, url: str) -> bool:
+        try:
+            for accepts, regex, only_for in self._rules:
+                if (not only_for or only_for in _names_of(host_of(url))[:2]) and regex.found_in(url):
+                    return accepts
+        except TimeoutError:
+            pass
+        return False
+
+
+def _rule_regex(file: RuleFile, number: int, line: str) -> JavaRegex:
+    if line[1:2].isspace():
+        raise rule_error(file, number, f"the pattern must follow the {line[0]} with no space")
+    pattern = line[1:].rstrip(_PADDING)
+    if _TRAILING_COMMENT.search(pattern):
+        raise rule_error(file, number, "a comment must be on a line of its own")
+    try:
+        return JavaRegex(pattern, search_only=True)
+    except BadRegex as problem:
+        raise rule_error(file, number, str(problem)) from None

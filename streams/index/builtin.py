@@ -16,6 +16,10 @@ from streams.index.snippets import snippet
 from streams.index.words import query_phrases
 
 _WRITER_MEMORY = 64 * MEBIBYTE
+_CAUSES = {
+    "LockBusy": "another process is writing to it",
+    "schema does not match": "another version made it; delete that folder, and the next crawl fills it again",
+}
 
 
 class BuiltinIndex:
@@ -40,7 +44,9 @@ class BuiltinIndex:
     def identity(self) -> str:
         return self._identity
 
-    def write(self, documents: Sequence[Document], removed_urls: Sequence[str]) -> list[Rejection]:
+    def write(
+        self, documents: Sequence[Document], removed_urls: Sequence[str], removed_ids: Sequence[str] = ()
+    ) -> list[Rejection]:
         rejections = []
         self._is_changed |= bool(documents or removed_urls)
         with _reported(f"cannot write to the search index in {self._path}"):
@@ -73,11 +79,12 @@ class BuiltinIndex:
         self._writer.delete_documents_by_term("id", document_id(url, "hash"))
 
 
-def search(path: Path, query: str, limit: int) -> list[Hit]:
+def search(path: Path, query: str, limit: int, access: Sequence[str] = ()) -> list[Hit]:
+    """A labelled document is found only if its label is in `access`."""
     with _reported(f"cannot read the search index in {path}"):
         if not path.is_dir() or not tantivy.Index.exists(str(path)):
             raise CrawlError(f"there is no search index in {path}; a crawl without --no-index builds one")
-        index = tantivy.Index.open(str(path))
+        index = tantivy.Index(SCHEMA, str(path))
         index.config_reader("manual")
         searcher = index.searcher()
         phrases = query_phrases(query)
@@ -85,7 +92,7 @@ def search(path: Path, query: str, limit: int) -> list[Hit]:
         limit = min(limit, searcher.num_docs)
         if limit <= 0:
             return []
-        found = searcher.search(to_query(phrases), limit, count=False, weight_by_field="weight")
+        found = searcher.search(to_query(phrases, access), limit, count=False, weight_by_field="weight")
         hits = []
         for score, address in found.hits:
             page = shown_page(searcher.doc(address))
@@ -98,5 +105,5 @@ def _reported(failure: str) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError) as error:  # tantivy raises ValueError for every kind of failure.
-        cause = "another process is writing to it" if "LockBusy" in str(error) else str(error)
+        cause = next((plain for sign, plain in _CAUSES.items() if sign in str(error)), str(error))
         raise CrawlError(f"{failure}: {' '.join(cause.split())}") from error

@@ -10,6 +10,10 @@ from streams.index.sink import Document
 IdStyle = Literal["hash", "url"]
 
 METADATA_PREFIX = "meta_"
+CUSTOM_PREFIX = "field_"
+
+# Solr refuses a whole document for one string above 32,766 bytes.
+_LONGEST_CUSTOM_VALUE = 8000
 
 
 def document_id(url: str, id_style: IdStyle) -> str:
@@ -34,10 +38,16 @@ def solr_fields(document: Document, id_style: IdStyle) -> dict[str, object]:
     optional = {
         "type": document.media_type,
         "lang": document.language,
-        "lastModified": _from_http_date(document.last_modified),
+        "lastModified": _from_seconds(document.modified_time) or _from_http_date(document.last_modified),
+        "published": _from_seconds(document.published_time),
+        "access": document.access,
         "description": document.description,
         "keywords": document.keywords,
         **{METADATA_PREFIX + name: value for name, value in document.metadata.items()},
+        **{
+            CUSTOM_PREFIX + name: [value[:_LONGEST_CUSTOM_VALUE] for value in values]
+            for name, values in document.fields.items()
+        },
     }
     return fields | {name: value for name, value in optional.items() if value}
 
@@ -51,6 +61,13 @@ def _host(normalised_url: str) -> str:
 def _solr_time(time: datetime) -> str:
     precision = "milliseconds" if time.microsecond >= 1000 else "seconds"
     return time.replace(tzinfo=None).isoformat(timespec=precision) + "Z"
+
+
+def _from_seconds(seconds: float | None) -> str:
+    try:
+        return "" if seconds is None else _solr_time(datetime.fromtimestamp(seconds, UTC))
+    except (ValueError, OverflowError, OSError):
+        return ""
 
 
 def _from_http_date(header: str) -> str:

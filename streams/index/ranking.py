@@ -6,7 +6,9 @@ Words that stand together as in the query count once more, as a phrase.
 
 # The title once more, reduced to English stems, so that "vacuum" favours a page called "Vacuuming".
 TITLE_STEMS = "titleStems"
-FIELD_WEIGHTS = {"title": 1.5, TITLE_STEMS: 1, "anchor": 1.5, "content": 1}
+# The values of all custom fields, as words.
+FIELD_WORDS = "fieldWords"
+FIELD_WEIGHTS = {"title": 1.5, TITLE_STEMS: 1, "anchor": 1.5, "content": 1, FIELD_WORDS: 1}
 
 # Boosts span four orders of magnitude. The factor is bounded, so that it decides only between near equals.
 _LARGEST_GAIN = 0.25

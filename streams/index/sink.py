@@ -47,8 +47,13 @@ class Sink(Protocol):
     def identity(self) -> str:
         """Names this very index. One that the crawl has not seen before is filled from the start."""
 
-    def write(self, documents: Sequence[Document], removed_urls: Sequence[str]) -> list[Rejection]:
-        """Replace and remove documents. One that the index refuses does not stop the others."""
+    def write(
+        self, documents: Sequence[Document], removed_urls: Sequence[str], removed_ids: Sequence[str] = ()
+    ) -> list[Rejection]:
+        """Replace and remove documents. One that the index refuses does not stop the others.
+
+        `removed_ids` are the Solr ids under which Nutch indexed these pages. Other indexes ignore them.
+        """
 
     def commit(self) -> None:
         """Make everything written durable and searchable."""

@@ -1,9 +1,7 @@
 """Fills and searches a Solr core or collection."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
@@ -13,7 +11,8 @@ from streams.index.fields import IdStyle, document_id, solr_fields
 from streams.index.ranking import FIELD_WEIGHTS, SOLR_LINK_FACTOR
 from streams.index.sink import Document, Hit, Rejection
 from streams.index.snippets import snippet
-from streams.index.solr_client import Refused, SolrClient
+from streams.index.solr_client import UNFILTERED, Refused, SolrClient, text_of
+from streams.index.solr_ids import check_ids
 from streams.index.solr_schema import CoreSchema
 from streams.index.words import query_phrases
 from streams.resources import SOLR_CONFIGSET
@@ -21,11 +20,7 @@ from streams.resources import SOLR_CONFIGSET
 REQUEST_BYTES = 2 * MEBIBYTE
 _DELETES_PER_REQUEST = 1000
 _MOST_ROWS = 2**31 - 1
-_SAMPLE_ROWS = 20
-
-_ID_SHAPES = {"hash": re.compile("[0-9a-f]{32}"), "url": re.compile("[a-z]+://.*")}
-# Each finds ids of the other style, and is quick when there are none.
-_OTHER_STYLE_QUERIES = {"hash": r"id:http\:* OR id:https\:*", "url": "id:/[0-9a-f]{32}/"}
+_NO_ACCESS_FIELD = "it has an access label, and the core has no indexed string field named access"
 
 
 class _Encoded(NamedTuple):
@@ -47,7 +42,9 @@ class SolrIndex:
         """Raise `CrawlError` unless the core answers and can take our documents. Writes nothing."""
         self._check()
 
-    def write(self, documents: Sequence[Document], removed_urls: Sequence[str]) -> list[Rejection]:
+    def write(
+        self, documents: Sequence[Document], removed_urls: Sequence[str], removed_ids: Sequence[str] = ()
+    ) -> list[Rejection]:
         schema = self._checked_schema or self._check()
         rejections: list[Rejection] = []
         for batch in _batches(self._encode(documents, schema, rejections)):
@@ -55,10 +52,13 @@ class SolrIndex:
                 # If the schema has changed under us, the documents are not to blame.
                 self._check()
                 rejections += refused
-        for start in range(0, len(removed_urls), _DELETES_PER_REQUEST):
-            urls = removed_urls[start : start + _DELETES_PER_REQUEST]
-            ids = [document_id(url, self._id_style) for url in urls]
-            self._client.update(msgspec.json.encode({"delete": ids}))
+        written = {document_id(document.url, self._id_style) for document in documents}
+        # What was public of a page must not stay once the page has a label.
+        withdrawn = [each.document.url for each in rejections if each.document.access]
+        ids = [document_id(url, self._id_style) for url in (*removed_urls, *withdrawn)]
+        ids += [each for each in removed_ids if each not in written]
+        for start in range(0, len(ids), _DELETES_PER_REQUEST):
+            self._client.update(msgspec.json.encode({"delete": ids[start : start + _DELETES_PER_REQUEST]}))
         return rejections
 
     def commit(self) -> None:
@@ -67,7 +67,8 @@ class SolrIndex:
     def close(self) -> None:
         self._client.close()
 
-    def search(self, query: str, limit: int) -> list[Hit]:
+    def search(self, query: str, limit: int, access: Sequence[str] = ()) -> list[Hit]:
+        """A labelled document is found only if its label is in `access`."""
         schema = self._checked_schema or self._read_schema()
         phrases = query_phrases(query)
         weights = [f"{name}^{weight}" for name, weight in FIELD_WEIGHTS.items() if schema.is_searchable(name)]
@@ -87,10 +88,16 @@ class SolrIndex:
             boost=SOLR_LINK_FACTOR if schema.can_rank_by("boost") else "1",
             fl="url,title,content,score",
             rows=min(limit, _MOST_ROWS),
-            **{"q.op": "OR"},
+            fq=_access_filter(access) if schema.takes("access") else "*:*",
+            **{"q.op": "OR", **UNFILTERED},
         )
         return [
-            Hit(_text(hit, "url"), _text(hit, "title"), snippet(_text(hit, "content"), phrases), hit["score"])
+            Hit(
+                text_of(hit, "url"),
+                text_of(hit, "title"),
+                snippet(text_of(hit, "content"), phrases),
+                hit["score"],
+            )
             for hit in found.docs
         ]
 
@@ -105,31 +112,17 @@ class SolrIndex:
                 f"the Solr core at {self.identity} does not fit: {'; '.join(mismatches)}; "
                 f"change its schema, or create a core from the configset in {SOLR_CONFIGSET}"
             )
-        self._check_ids()
+        check_ids(self._client, self._id_style)
         self._checked_schema = schema
         return schema
-
-    def _check_ids(self) -> None:
-        """A page that is already there under another id would be indexed twice, and never deleted."""
-        samples = chain.from_iterable(
-            self._client.search(query, defType="lucene", fl="id,url", rows=_SAMPLE_ROWS).docs
-            for query in (_OTHER_STYLE_QUERIES[self._id_style], "*:*")
-        )
-        for sample in samples:
-            found_id = _text(sample, "id")
-            style = next((style for style, shape in _ID_SHAPES.items() if shape.fullmatch(found_id)), None)
-            if style == self._id_style or (style is None and "url" not in sample):
-                continue
-            fix = f"pass --set index.id_style={style}, or use an empty core" if style else "use an empty core"
-            raise CrawlError(
-                f"the Solr core at {self.identity} holds documents whose ids, such as {found_id[:80]!r}, "
-                f"are not in the style {self._id_style!r}; {fix}"
-            )
 
     def _encode(
         self, documents: Iterable[Document], schema: CoreSchema, rejections: list[Rejection]
     ) -> Iterator[_Encoded]:
         for document in documents:
+            if document.access and not schema.takes("access"):
+                rejections.append(Rejection(document, _NO_ACCESS_FIELD))
+                continue
             fields = solr_fields(document, self._id_style) | {"version": document.version}
             try:
                 json = msgspec.json.encode(
@@ -172,6 +165,6 @@ def _query(phrases: Sequence[str]) -> str:
     return f'{required} "{" ".join(phrases)}"' if len(phrases) > 1 else required
 
 
-def _text(document: dict[str, Any], field: str) -> str:
-    value = document.get(field, "")
-    return " ".join(map(str, value)) if isinstance(value, list) else str(value)
+def _access_filter(labels: Sequence[str]) -> str:
+    quoted = (label.replace("\\", "\\\\").replace('"', '\\"') for label in labels if label)
+    return " OR ".join(["(*:* -access:[* TO *])", *(f'access:"{label}"' for label in quoted)])

@@ -11,6 +11,9 @@ import pysolr
 from streams.errors import CrawlError, UsageError
 from streams.index.failures import IndexUnreachable
 
+# Switches off the filter by which our configset hides labelled documents.
+UNFILTERED = {"visible": "*:*"}
+
 _CONNECT_SECONDS = 3
 _ANSWER_SECONDS = 20
 _SLOWEST_BYTES_PER_SECOND = 500_000
@@ -87,6 +90,11 @@ class SolrClient(pysolr.Solr):  # type: ignore[misc]
         return CrawlError(
             f"there is no Solr core at {self.url} ({cause}); the URL of a core ends in /solr/NAME"
         )
+
+
+def text_of(document: dict[str, Any], field: str) -> str:
+    value = document.get(field, "")
+    return " ".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
 def _split_credentials(url: str) -> tuple[str, tuple[bytes, bytes] | None]:

@@ -3,7 +3,7 @@
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from streams.index.fields import METADATA_PREFIX
+from streams.index.fields import CUSTOM_PREFIX, METADATA_PREFIX
 
 _KIND_BY_CLASS_WORD = {
     "Str": "text",
@@ -62,10 +62,21 @@ class CoreSchema:
         self._usable = {name for name in _NEEDS if self._field(name)}
 
     def takes(self, name: str) -> bool:
-        if name.startswith(METADATA_PREFIX):
-            field = self._field(name)
-            return field is not None and _kind(field) == "text"
-        return name in self._usable
+        if name in _NEEDS:
+            return name in self._usable
+        if (field := self._field(name)) is None:
+            return False
+        if name == "access":
+            # A catch-all pattern would take the label, but nobody would be filtering by it.
+            return name in self._fields and field.get("class", "").endswith("StrField") and field["indexed"]
+        if name == "published":
+            return _kind(field) == "date"
+        if name.startswith(CUSTOM_PREFIX):
+            return _kind(field) == "text" and bool(field.get("multiValued"))
+        return name.startswith(METADATA_PREFIX) and _kind(field) == "text"
+
+    def stores(self, name: str) -> bool:
+        return bool((self._field(name) or {}).get("stored"))
 
     def is_searchable(self, name: str) -> bool:
         return bool((self._field(name) or {}).get("indexed"))

@@ -15,14 +15,19 @@
   <field name="type" type="string"/>
   <field name="lang" type="string"/>
   <field name="lastModified" type="date"/>
+  <field name="published" type="date"/>
   <field name="contentLength" type="long"/>
   <field name="description" type="words"/>
   <field name="keywords" type="words"/>
+  <field name="access" type="string"/>
   <dynamicField name="meta_*" type="string"/>
+  <dynamicField name="field_*" type="string" multiValued="true"/>
 
-  <!-- For ranking only. -->
+  <!-- For matching and ranking only. -->
   <field name="titleStems" type="stems" stored="false"/>
   <copyField source="title" dest="titleStems"/>
+  <field name="fieldWords" type="words" multiValued="true" stored="false"/>
+  <copyField source="field_*" dest="fieldWords"/>
 
   <!-- The crawler's version of a document, and Solr's own for its update log. -->
   <field name="version" type="long" indexed="false"/>

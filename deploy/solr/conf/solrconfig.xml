@@ -27,12 +27,19 @@
     <lst name="defaults">
       <str name="defType">edismax</str>
       <str name="df">content</str>
-      <str name="qf">title^1.5 titleStems^1 anchor^1.5 content^1</str>
-      <str name="pf">title^1.5 titleStems^1 anchor^1.5 content^1</str>
+      <str name="qf">title^1.5 titleStems^1 anchor^1.5 content^1 fieldWords^1</str>
+      <str name="pf">title^1.5 titleStems^1 anchor^1.5 content^1 fieldWords^1</str>
       <str name="tie">1</str>
       <str name="q.op">AND</str>
       <str name="sow">true</str>
       <str name="boost">sum(1,div(product(0.25,boost),sum(boost,0.03)))</str>
+      <!-- Documents without a label, and those with one of the labels in `access=a,b`. -->
+      <str name="visible">{!bool should='{!lucene}*:* -access:[* TO *]' should='{!terms f=access v=$access}'}</str>
+      <str name="access"/>
+    </lst>
+    <!-- Appended, so that a request's own fq does not replace it. -->
+    <lst name="appends">
+      <str name="fq">{!query v=$visible}</str>
     </lst>
   </requestHandler>
 

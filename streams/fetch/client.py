@@ -20,7 +20,7 @@ from streams.fetch.policy import FetchPolicy
 from streams.fetch.resolver import GuardedResolver
 from streams.fetch.robots import ROBOTS_BYTES
 from streams.fetch.settings import user_agent
-from streams.parse.stage import can_parse
+from streams.parse.media_types import can_parse
 
 _ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 # Content-Security-Policy and Link headers outgrow aiohttp's 8 KB on real sites.
@@ -79,7 +79,9 @@ class Client:
                 reply.headers = storable_headers(response.headers.items())
                 if is_robots and 200 <= status <= 299:
                     reply.body = _decode_robots(await _read(response, ROBOTS_BYTES), reply)
-                elif status in PAGE_STATUSES and can_parse(reply.headers.get("content-type", "")):
+                elif status in PAGE_STATUSES and can_parse(
+                    reply.headers.get("content-type", ""), url, self._policy.config
+                ):
                     await _read_page(response, reply, config.max_bytes)
                 else:
                     if status in REDIRECTS:

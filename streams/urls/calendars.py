@@ -21,7 +21,10 @@ search_path_date = re.compile(
     rf"/([0-9]{{4}})(?:[/-]({_LOOSE_MONTH})(?:[/-][0-3]?[0-9])?|({_MONTH}){_DAY})(?:/|\.html?|)\Z"
 ).search
 
-_search_date_name = re.compile("(?:date|day|month|week|year|start|cal|[ymd])=", re.IGNORECASE).search
+search_four_digits = re.compile("[0-9][0-9][0-9][0-9]").search
+
+_search_date_name = re.compile("(?:date|day|month|week|year|start|cal|[ymd]|%5d)=").search
+_is_end_of_range = re.compile("(?:.*[_.-])?(?:end|to|until|max|expiry)[_.-]", re.IGNORECASE).match
 _is_date_name = re.compile(
     r"(?:.*(?:[_.-]|%5B)|event|cal|start|selected|current|)(?:date|day|month|week)(?:%5D)?|cal|start|ym|[md]",
     re.IGNORECASE,
@@ -48,14 +51,14 @@ _ends_in_numbered_thing = re.compile(
     re.IGNORECASE,
 ).search
 
-_LAST_LIKELY_YEAR = 2099
+_LIKELY_YEARS = range(1900, 2100)
 # The present in the Persian and Islamic calendars, and in the Thai one.
 _OTHER_ERAS = (range(1350, 1500), range(2500, 2620))
 
 
 def is_far_calendar_page(front: str, query: str, limits: TrapsConfig, now: float) -> bool:
     """`front` is the URL up to its query."""
-    years = list(_query_years(front, query)) if _search_date_name(query) else []
+    years = list(_query_years(front, query)) if _search_date_name(query.lower()) else []
     if (date := search_path_date(front)) and _is_date_not_number(date):
         years.append(int(date[1]))
     for year in years:
@@ -73,16 +76,18 @@ def _is_date_not_number(date: re.Match[str]) -> bool:
     before = date.string[: date.start()]
     if _ends_in_numbered_thing(before):
         return False
-    is_likely_year = 1900 <= int(date[1]) <= _LAST_LIKELY_YEAR
-    if date[3]:
-        return is_likely_year and bool(_names_calendar(before))
-    return (is_likely_year and len(date[2]) == 2) or bool(_names_calendar(before))
+    has_padded_month = len(date[2] or "") == 2
+    if int(date[1]) in _LIKELY_YEARS:
+        return has_padded_month or bool(_names_calendar(before))
+    return has_padded_month and bool(_names_calendar(before.rpartition("/")[2]))
 
 
 def _query_years(front: str, query: str) -> Iterator[int]:
     lone_years, has_month = [], False
     for parameter in query.split("&"):
         name, _, value = parameter.partition("=")
+        if _is_end_of_range(name):
+            continue
         if _is_year_name(name):
             if len(value) == 4 and value.isdigit():
                 lone_years.append((name, int(value)))
@@ -90,9 +95,12 @@ def _query_years(front: str, query: str) -> Iterator[int]:
             names_month = _is_month_name(name)
             has_month = has_month or bool(names_month and _is_month(value))
             date = _is_date(value) or (_is_compact_month(value) if names_month else None)
-            # Under a name such as d or start, bare digits are more often an id or an offset.
-            if date and not (value.isdigit() and name.lower() in ("d", "m", "start")):
-                yield int(date[date.lastindex or 0])
+            if date is None:
+                continue
+            year = int(date[date.lastindex or 0])
+            # These names also carry ids, offsets and ranges.
+            if name.lower() not in ("d", "m", "start") or (year in _LIKELY_YEARS and not value.isdigit()):
+                yield year
     for name, year in lone_years:
-        if _names_calendar(front) or (has_month and (len(name) > 1 or 1900 <= year <= _LAST_LIKELY_YEAR)):
+        if _names_calendar(front) or (has_month and (len(name) > 1 or year in _LIKELY_YEARS)):
             yield year

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from streams.config import TrapsConfig
-from streams.urls.calendars import is_far_calendar_page, search_path_date
+from streams.urls.calendars import is_far_calendar_page, search_four_digits, search_path_date
 
 _SLASHES_IN_ORIGIN = 2
 _NESTED_QUERY = re.compile(r"\?|%(?:25)*+3F")
@@ -23,7 +23,8 @@ def trap_in(url: str, limits: TrapsConfig, now: float) -> str:
             return "trap_path_length"
     if query and _grows_endlessly(query, limits):
         return "trap_parameters"
-    if (query or search_path_date(front)) and is_far_calendar_page(front, query, limits, now):
+    may_have_date = (query and search_four_digits(query)) or search_path_date(front)
+    if may_have_date and is_far_calendar_page(front, query, limits, now):
         return "trap_calendar"
     return ""
 

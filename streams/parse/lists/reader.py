@@ -20,7 +20,8 @@ _match_start = re.compile(
     (?: (?P<url>https?://)
       | (?: <\?[^>]*+> | <!--.*?--> | <!DOCTYPE\s++(?!html)[^\[>]*+(?:\[.*?\]\s*+)?> | \s++ )*+
         <(?:(?P<prefix>[\w.-]{1,40}+):)?
-        (?: (?P<sitemap>urlset|sitemapindex) | rss | feed | rdf(?=[^>]*?(?:/rss/1\.0|/rdf/simple/0\.9)) )[\s/>]
+        (?: (?P<sitemap>urlset|sitemapindex) | rss | feed | rdf(?=[^>]*?(?:/rss/1\.0|/rdf/simple/0\.9)) )
+        [\s/>]
     )""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 ).match

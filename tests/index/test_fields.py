@@ -77,3 +77,11 @@ def test_the_host_has_no_port_or_user(url, host):
 )
 def test_last_modified_is_utc_or_absent(header, expected):
     assert solr_fields(make_document(last_modified=header), "hash").get("lastModified") == expected
+
+
+@pytest.mark.parametrize(
+    ("seconds", "expected"), [(0.0, "1970-01-01T00:00:00Z"), (1e18, "2015-10-21T07:28:00Z")]
+)
+def test_the_pages_own_date_comes_before_the_header(seconds, expected):
+    document = make_document(modified_time=seconds, last_modified="Wed, 21 Oct 2015 07:28:00 GMT")
+    assert solr_fields(document, "hash")["lastModified"] == expected

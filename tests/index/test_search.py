@@ -188,3 +188,20 @@ def test_vacuum_in_the_postgresql_manual(index):
     first, *following = index.names("vacuum", 3)
     assert first == "sql-vacuum.html"
     assert all("vacuum" in name for name in following)
+
+
+def test_a_labelled_document_is_found_only_with_its_label(index):
+    labels = {"open": "", "staff": "staff", "odd": 'a, "b" \\ ${c} *', "named": "public"}
+    index.add(*(make_document(name, content="apple", access=label) for name, label in labels.items()))
+    assert index.names("apple") == ["open"]
+    for name, label in labels.items():
+        hits = index.search("apple", 10, [label, "Staff", "*"])
+        assert {hit.url.rpartition("/")[2] for hit in hits} == {"open", name}
+
+
+def test_custom_fields_are_searched_by_their_words(index):
+    index.add(
+        make_document(content="apple", fields={"author": ["Ada Lovelace", "Grace"], "long": ["猫" * 20_000]})
+    )
+    assert index.names("apple lovelace") == index.names('"ada lovelace"') == ["page"]
+    assert index.names('"lovelace grace"') == []

@@ -24,6 +24,8 @@ FULL = make_document(
     description="About",
     keywords="a, b",
     metadata={"team": "docs"},
+    published_time=1_600_000_000.0,
+    fields={"author": ["Grace Hopper", "Ada"]},
 )
 
 
@@ -43,7 +45,9 @@ def replacing(old, new):
 
 
 def like_nutchs_schema(schema):
-    schema = re.sub(r'<\w+ [^>]*"(version|meta_\*|description|keywords|titleStems)"[^>]*/>', "", schema)
+    schema = re.sub(
+        r'<\w+ [^>]*"(version|\w+_\*|description|keywords|titleStems|published)"[^>]*/>', "", schema
+    )
     for old, new in {
         '"contentLength" type="long"': '"contentLength" type="string"',
         '"type" type="string"': '"type" type="string" multiValued="true"',
@@ -69,7 +73,14 @@ def test_plain_select_searches_text_and_looks_up_exact_values(solr_core):
         FULL,
         make_document(url="http://www.site.test/a", digest="other", content="我们的猫喜欢搜索"),
     )
-    lookups = [f'url:"{FULL.url}"', "host:site.test", f"digest:{FULL.digest}", "meta_team:docs"]
+    lookups = [
+        f'url:"{FULL.url}"',
+        "host:site.test",
+        f"digest:{FULL.digest}",
+        "meta_team:docs",
+        "field_author:Ada",
+        "hopper",
+    ]
     for query in ["apple", "orchards fruit", "anchor:tree", f"id:{document_id(FULL.url, 'hash')}", *lookups]:
         assert urls(solr_core, query) == [FULL.url], query
     assert urls(solr_core, "猫") == urls(solr_core, "搜索") == ["http://www.site.test/a"]
@@ -122,7 +133,13 @@ def test_a_core_like_nutchs_gets_the_fields_that_it_has(make_solr_core):
     core = make_solr_core(edit_schema=like_nutchs_schema, edit_config=without_our_handlers)
     assert write(core, FULL, id_style="url") == []
     (stored,) = solr_documents(core)
-    assert solr_fields(FULL, "url").keys() - stored.keys() == {"description", "keywords", "meta_team"}
+    assert solr_fields(FULL, "url").keys() - stored.keys() == {
+        "description",
+        "keywords",
+        "meta_team",
+        "published",
+        "field_author",
+    }
     with closing(SolrIndex(core, "url")) as index:
         assert [(hit.url, hit.title) for hit in index.search("apple fruit", 10)] == [(FULL.url, "Apple")]
 
@@ -166,7 +183,7 @@ def test_other_programs_documents_matter_only_if_they_are_pages(solr_core):
         assert write(solr_core, FULL) == []
         client.update(b'[{"id": "test.site:http/", "url": "http://site.test/"}]')
         client.update(b'{"commit": {}}')
-    with pytest.raises(CrawlError, match="use an empty core"):
+    with pytest.raises(CrawlError, match=r"adopt.*use an empty core"):
         write(solr_core, FULL)
 
 
@@ -180,3 +197,34 @@ def test_a_core_that_vanishes_may_come_back_but_an_unknown_one_is_a_mistake(solr
     for url in (solr_core, base_url):
         with pytest.raises(CrawlError, match="there is no Solr core"):
             write(url, FULL)
+
+
+def test_plain_select_hides_labelled_documents_unless_it_is_given_labels(solr_core):
+    write(solr_core, *(make_document(label, access=label) for label in ("", "staff", "board")))
+
+    def labels(query="*:*", **parameters):
+        return {each.get("access", "") for each in solr_documents(solr_core, query, **parameters)}
+
+    assert labels() == labels(fq="host:site.test") == labels(access="other") == {""}
+    assert labels("access:staff") == set()
+    assert labels(access="staff") == {"", "staff"}
+    assert labels(access="staff,board") == labels(visible="*:*") == {"", "staff", "board"}
+
+
+@pytest.mark.parametrize(
+    "instead", ["", '<field name="access" type="words"/>', '<dynamicField name="*" type="string"/>']
+)
+def test_a_core_that_cannot_hold_a_label_refuses_the_document(make_solr_core, instead):
+    core = make_solr_core(edit_schema=replacing('<field name="access" type="string"/>', instead))
+    write(core, make_document("wiki"))
+    labelled = make_document("wiki", version=2, access="staff")
+    assert [rejection.document for rejection in write(core, labelled, FULL)] == [labelled]
+    assert [each["url"] for each in solr_documents(core, visible="*:*")] == [FULL.url]
+
+
+def test_adopted_ids_are_deleted_but_never_the_one_just_written(solr_core):
+    write(solr_core, FULL, make_document("old"), id_style="url")
+    with closing(SolrIndex(solr_core, "url")) as index:
+        index.write([FULL], [], [FULL.url, "http://site.test/old"])
+        index.commit()
+    assert urls(solr_core) == [FULL.url]

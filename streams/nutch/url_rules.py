@@ -1,0 +1,98 @@
+"""Translates which URLs Nutch crawls: the rule files of its active plugins, and the scope."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from streams.nutch.files import read_entries
+from streams.nutch.properties import Unusable
+from streams.nutch.translation import Translation
+
+# The plugin, its file unless a property names another, and our setting.
+_RULE_FILES = (
+    ("urlfilter-regex", "regex-urlfilter.txt", "rules.regex_filter"),
+    ("urlnormalizer-regex", "regex-normalize.xml", "rules.regex_normalize"),
+    ("urlfilter-domain", "domain-urlfilter.txt", "rules.domains"),
+    ("urlfilter-domaindenylist", "domaindenylist-urlfilter.txt", "rules.deny_domains"),
+    ("urlfilter-domainblacklist", "domainblacklist-urlfilter.txt", "rules.deny_domains"),
+)
+# The filters that may be all that keeps a crawl from the whole web, and what each becomes.
+_BOUNDS = {
+    "urlfilter-regex": "rules.regex_filter",
+    "urlfilter-domain": "rules.domains",
+    "urlfilter-prefix": "crawl.include",
+    "urlfilter-automaton": None,
+    "urlfilter-fast": None,
+}
+
+
+def _active_file(out: Translation, plugin: str, default: str) -> Path | None:
+    if not out.nutch.has_plugin(plugin):
+        return None
+    stem = plugin.replace("-", ".")
+    if out.nutch.text(f"{stem}.rules"):
+        raise Unusable(f"{stem}.rules", f"rules must be in a file; save them as {default}, and unset this")
+    path = out.folder / out.nutch.text(f"{stem}.file", default)
+    if not path.is_file():
+        raise Unusable(path.name, f"{plugin} is active, but there is no file {path}")
+    return path
+
+
+def _rule_file(plugin: str, default: str, setting: str, out: Translation) -> None:
+    # A pattern such as `urlfilter-.*` matches a plugin's old name as well as its new one.
+    if setting not in out.values and (path := _active_file(out, plugin, default)):
+        out.set(setting, str(path), path.name)
+
+
+def _literal_entries(path: Path) -> list[str]:
+    entries = read_entries(path)
+    if special := next((each for each in entries if "*" in each or each[0] == "^" or each[-1] == "$"), None):
+        raise Unusable(path.name, f"{special!r} would be read as a pattern; write it as a regex filter rule")
+    return entries
+
+
+def prefixes(out: Translation) -> None:
+    if path := _active_file(out, "urlfilter-prefix", "prefix-urlfilter.txt"):
+        if not (entries := _literal_entries(path)):
+            raise Unusable(path.name, "it is empty, so Nutch rejects every URL")
+        out.set("crawl.include", [f"^{entry}" for entry in entries], path.name)
+
+
+def suffixes(out: Translation) -> None:
+    if not (path := _active_file(out, "urlfilter-suffix", "suffix-urlfilter.txt")):
+        return
+    entries = _literal_entries(path)
+    mode = next((entry for entry in reversed(entries) if entry[0] in "+-"), "-")
+    if mode[0] == "-":
+        raise Unusable(path.name, "it lists the only endings to accept; write them as regex filter rules")
+    endings = [entry for entry in entries if entry[0] not in "+-"]
+    if "I" in mode:
+        endings = [each for ending in endings for each in (ending.lower(), ending.upper())]
+    marks = ("$", "?") if "P" in mode else ("$",)
+    patterns = dict.fromkeys(ending + mark for ending in endings for mark in marks)
+    out.set("crawl.exclude", list(patterns), path.name)
+    out.differ(path.name, "crawl.exclude tests the whole URL, and misses endings in mixed case")
+
+
+def scope(out: Translation) -> None:
+    name = "db.ignore.external.links"
+    by_domain = out.nutch.text(f"{name}.mode").lower() == "bydomain"
+    lost = [each for each, ours in _BOUNDS.items() if out.nutch.has_plugin(each) and ours not in out.values]
+    if out.nutch.flag(name, False):
+        out.set("crawl.scope", "domain" if by_domain else "host", name)
+        out.differ(name, "a link is compared with all the seeds, not with the page that it is on")
+    elif lost:
+        out.set("crawl.scope", "host", name)
+        out.differ("crawl.scope", f"is host, to stand in for the rules of {', '.join(lost)}")
+    elif "rules.regex_filter" in out.values:
+        out.differ("crawl.scope", "is not set, so the rule files alone decide which hosts are crawled")
+    else:
+        out.set("crawl.scope", "any", name)
+
+
+STEPS: tuple[Callable[[Translation], None], ...] = (
+    *(partial(_rule_file, *row) for row in _RULE_FILES),
+    prefixes,
+    suffixes,
+    scope,
+)

@@ -1,10 +1,18 @@
 """What the reader of any format hands to the parse stage."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from streams.records.fetching import FetchedContent, Kind
+from streams.records.fetching import Kind
+
+# With the links and the headers, a parse result stays below 80 MB even if the text does not compress.
+MAX_TEXT_BYTES = 60_000_000
+
+
+class Refresh(NamedTuple):
+    seconds: float
+    target: str
 
 
 @dataclass(slots=True)
@@ -28,9 +36,13 @@ class Document:
     published_time: float | None = None
     modified_time: float | None = None
     fields: dict[str, list[str]] = field(default_factory=dict)
+    media_type: str = ""
+    refresh: Refresh | None = None
+    """Set if the page only sends its reader on."""
 
 
-Reader = Callable[[FetchedContent], Document]
+class Unsupported(Exception):
+    """No reader takes this body. The message names its format."""
 
 
 class Refused(Exception):

@@ -8,7 +8,7 @@ puts a form feed, which is white space to HTML, after each text that runs up to 
 import codecs
 import re
 
-from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 from w3lib.encoding import html_encoding, html_to_unicode
 
 from streams.parse.nesting import check_nesting
@@ -50,6 +50,13 @@ def build_tree(content: FetchedContent, is_xml: bool) -> LexborHTMLParser:
 def without_gaps(value: str) -> str:
     """Restore a title or an attribute, where `<` starts no tag."""
     return value.replace(_GAP_AND_EDGE, "<")
+
+
+def is_inside(node: LexborNode, tags: tuple[str, ...]) -> bool:
+    ancestor = node.parent
+    while ancestor is not None and ancestor.tag not in tags:
+        ancestor = ancestor.parent
+    return ancestor is not None
 
 
 def _as_utf8(content: FetchedContent) -> bytes:

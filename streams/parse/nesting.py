@@ -2,7 +2,8 @@
 
 The HTML algorithm searches the open elements for most tags, so it costs depth times tags. Counting tags
 cannot tell the depth, because the algorithm closes many elements unasked. So the real parser is given a
-slice at a time, each preceded by the elements that the slice before left open.
+slice at a time, each preceded by the elements that the slice before left open. That doubles the cost of
+a page, so it is done only if a sample looks steep. What the samples miss runs into the time limit.
 """
 
 from selectolax.lexbor import LexborHTMLParser
@@ -14,26 +15,34 @@ MAX_DEPTH = 2000
 # However these nest, they take about a second at most.
 _HARMLESS_TAGS = 25_000
 _SLICE_BYTES = 32_768
+_SAMPLE_BYTES = 1024
+_SAMPLE_DEPTH = 25
 # First leaves any comment or script. A template is the one element that may stand anywhere, even in a table.
 _PROBE = b"--></script><template>"
 
 
 def check_nesting(html: bytes) -> None:
-    if len(html) <= _HARMLESS_TAGS * len(b"<b>") or html.count(b"<") <= _HARMLESS_TAGS:
+    if not _looks_steep(html) or html.count(b"<") <= _HARMLESS_TAGS:
         return
     open_tags: list[str] = []
     start = 0
     while (end := html.find(b"<", start + _SLICE_BYTES)) > 0:
-        # The page's own templates would hide their content, and pass for the probe.
-        markup = html[start:end].lower().replace(b"template", b"div")
-        open_tags = _left_open("".join(open_tags).encode() + markup) or open_tags
+        open_tags = _left_open("".join(open_tags).encode() + html[start:end]) or open_tags
         if len(open_tags) > MAX_DEPTH:
             raise Refused("too_deep", f"elements are nested more than {MAX_DEPTH} deep")
         start = end
 
 
+def _looks_steep(html: bytes) -> bool:
+    starts = range(_HARMLESS_TAGS * len(b"<b>"), len(html), 2 * _SLICE_BYTES)
+    samples = (html[start : start + _SAMPLE_BYTES].rpartition(b"<")[0] for start in starts)
+    return any(len(_left_open(sample)) > _SAMPLE_DEPTH for sample in samples)
+
+
 def _left_open(markup: bytes) -> list[str]:
     """Return the start tags of the elements that are open at the end, outermost first."""
+    # The page's own templates would hide their content, and pass for the probe.
+    markup = markup.lower().replace(b"template", b"div")
     probes = LexborHTMLParser(markup + _PROBE).tags("template")
     tags = []
     node = probes[0].parent if probes else None

@@ -1,6 +1,7 @@
 """Resolves hrefs, and remembers the answers for other pages of the same directory."""
 
 import re
+from collections.abc import Callable
 
 from streams.parse.markup import without_gaps
 from streams.urls.keys import origin_of
@@ -35,22 +36,22 @@ class HrefCache:
 
 
 class Resolver:
-    """Resolves the hrefs of one page. A link that cannot be crawled has the target ""."""
+    """Resolves and rewrites the hrefs of one page. A link that cannot be crawled has the target ""."""
 
-    def __init__(self, base: str, cache: HrefCache) -> None:
+    def __init__(self, base: str, cache: HrefCache, rewrite: Callable[[str], str]) -> None:
+        self._rewrite = rewrite
         self._base = base
         self._directory = base.partition("?")[0].rpartition("/")[0] + "/"
         self._cache = cache
         self.known = cache.targets_in(self._directory)
 
     def target_of(self, href: str) -> str:
-        if not href:
-            return self._base
         try:
             target = self._resolve_in_directory(without_gaps(href))
             # Only an href with no path, such as "?page=2", depends on more of the base than its directory.
             if target.partition("?")[0] == self._directory:
-                return resolve(self._base, without_gaps(href))
+                return self._rewrite(resolve(self._base, without_gaps(href)))
+            target = self._rewrite(target)
         except BadUrl:
             target = ""
         self._cache.remember(self.known, href, target)

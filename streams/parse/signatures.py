@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections import Counter
+from collections.abc import Iterable, Mapping
 
 # Nutch judges UTF-16 units, so characters beyond U+FFFF separate its tokens.
 _TOKEN = re.compile(r"[^\W_\U00010000-\U0010ffff]{3,}")
@@ -18,6 +19,15 @@ def bytes_signature(url: str, body: bytes) -> str:
 
 def text_signature(title: str, text: bytes) -> str:
     return _md5(b"%b\n%b" % (title.encode(), text))
+
+
+def list_signature(targets: Iterable[str], modified: Mapping[str, float]) -> str:
+    """Neither the order of a list's entries nor the time that it was built is a change."""
+    return _md5("\n".join(f"{target} {modified.get(target, 0.0)}" for target in sorted(targets)).encode())
+
+
+def labelled_signature(signature: str, label: str) -> str:
+    return _md5(f"{signature} {label}".encode())
 
 
 def profile_signature(title: str, text: bytes) -> str:

@@ -6,6 +6,7 @@ from w3lib.encoding import read_bom, to_unicode
 
 from streams.parse.media_types import (
     BINARY,
+    DOCX,
     HTML,
     OFFICE_TYPES,
     PDF,
@@ -24,22 +25,37 @@ _HTML_TAG = re.compile(
 )
 _starts_as_pdf = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,1000}%PDF-").match
 _ZIP_MARK = b"PK\x03\x04"
-_CLAIMS_PDF = (PDF, "application/x-pdf")
+# The container of the Office formats before 2007, and of newer files that have a password.
+OLE_MARK = b"\xd0\xcf\x11\xe0"
+_BINARY_MARKS = (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"\x1f\x8b\x08", OLE_MARK)
+_HTML_START = re.compile(rb"<(?:!doctype )?html[\s>]", re.IGNORECASE)
+_PDF_TYPES = (PDF, "application/x-pdf")
 
 
 def real_type(declared: str, body: bytes) -> str:
-    """Return the type to read the body as. Which Office format a zip holds is left to its reader."""
+    """Return the type to read the body as. Which Office format it is, if any, is left to that reader."""
     if _starts_as_pdf(body):
         return PDF
     if body.startswith(_ZIP_MARK):
         return declared if declared in OFFICE_TYPES else ZIP
+    if body.startswith(_BINARY_MARKS):
+        return DOCX if is_locked_office_file(body) else _binary_type(declared)
     if is_generic(declared):
-        return sniff_type(body)
-    if declared in _CLAIMS_PDF or declared in OFFICE_TYPES or declared in (XML, "text/xml"):
-        if (sniffed := sniff_type(body)) in (HTML, XHTML) and b"<html" in body[:_SNIFFED_BYTES].lower():
-            return sniffed
-        return PDF if declared in _CLAIMS_PDF else declared
-    return declared
+        # The fetcher leaves out a body that it takes for a binary.
+        return sniff_type(body) if body or not declared else declared
+    if declared in (HTML, XHTML, PLAIN_TEXT):
+        return declared
+    if _HTML_START.search(body, 0, _SNIFFED_BYTES) and (sniffed := sniff_type(body)) in (HTML, XHTML):
+        return sniffed
+    return PDF if declared in _PDF_TYPES else declared
+
+
+def is_locked_office_file(body: bytes) -> bool:
+    return body.startswith(OLE_MARK) and "EncryptedPackage".encode("utf-16-le") in body
+
+
+def _binary_type(declared: str) -> str:
+    return BINARY if declared in ("", HTML, XHTML, PLAIN_TEXT, *_PDF_TYPES) else declared
 
 
 def sniff_type(body: bytes) -> str:

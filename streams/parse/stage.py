@@ -2,116 +2,149 @@
 
 import re
 
+from msgspec.msgpack import encode
 from msgspec.structs import replace
-from xxhash import xxh3_64_digest
+from xxhash import xxh3_64
 
 from streams.compression import pack_text
 from streams.config import Config
+from streams.fetch.settings import access_label
+from streams.parse.dates import is_plausible
 from streams.parse.directives import NOFOLLOW, NOINDEX, header_directives, robot_names
-from streams.parse.document import Document, Reader, Refused
-from streams.parse.html import HtmlReader
-from streams.parse.media_types import HTML, PLAIN_TEXT, XHTML, declared_type
-from streams.parse.media_types import can_parse as can_parse
-from streams.parse.plain_text import read_plain_text
-from streams.parse.signatures import bytes_signature, profile_signature, text_signature
-from streams.parse.sniffing import sniff_type
+from streams.parse.document import MAX_TEXT_BYTES, Document, Refresh, Refused, Unsupported
+from streams.parse.failures import out_of_memory, rejected, unsupported
+from streams.parse.fields import bounded_fields
+from streams.parse.privacy import confined
+from streams.parse.readers import Readers
+from streams.parse.settings import check_parse_config
+from streams.parse.signatures import (
+    bytes_signature,
+    labelled_signature,
+    list_signature,
+    profile_signature,
+    text_signature,
+)
+from streams.parse.targets import rewritten_visit
 from streams.parse.text import tidy_line, tidy_utf8
 from streams.records.fetching import FetchedContent, PageText, Parsed, ParseResult
+from streams.urls.rewrite import Rewriter
 
-# With the links and the headers, a parse result stays below 80 MB even if the text does not compress.
-MAX_TEXT_BYTES = 60_000_000
 MAX_TITLE_LENGTH = 1000
 MAX_SUMMARY_LENGTH = 4000
-_MAX_DETAIL_LENGTH = 300
 
-_READABLE_TYPES = frozenset({HTML, XHTML, PLAIN_TEXT})
 _PRIMARY_LANGUAGE = re.compile(r"\s*([A-Za-z]{2,3})(?![A-Za-z])")
 
 
 class Parser:
-    """Keeps a cache of resolved links, so use one for many pages, on one thread."""
+    """Keeps a cache of resolved links, so use one for many pages, on one thread.
+
+    It has no limit on time or memory. `ParserPool` adds those.
+    """
 
     def __init__(self, config: Config) -> None:
-        self._signature_kind = config.dedup.signature
+        check_parse_config(config)
+        self._config = config
         self._robot_names = robot_names(config.fetch)
-        html = HtmlReader(config)
-        self._readers: dict[str, Reader] = {
-            HTML: html.read_html,
-            XHTML: html.read_xhtml,
-            PLAIN_TEXT: read_plain_text,
-        }
+        self._rewrite = Rewriter(config).rewrite
+        self._readers = Readers(config, self._rewrite)
 
     def parse(self, content: FetchedContent) -> ParseResult:
-        if content.visit.outcome != "ok":
-            return ParseResult(content.url, content.visit)
         try:
-            return self._parse(content)
+            if content.visit.location or content.visit.sitemaps:
+                content = replace(content, visit=rewritten_visit(content.url, content.visit, self._rewrite))
+            if content.visit.outcome != "ok":
+                return ParseResult(content.url, content.visit)
+            document = self._readers.read(content)
+            if document.refresh:
+                return self._redirected(content, document.refresh)
+            return ParseResult(content.url, content.visit, self._finish(content, document))
+        except Unsupported as error:
+            return unsupported(content, str(error))
         except Refused as refusal:
-            return _rejected(content, refusal.reason, str(refusal))
+            return rejected(content, refusal.reason, str(refusal))
+        except MemoryError:
+            return out_of_memory(content, self._config.parse)
         except (KeyboardInterrupt, SystemExit):
             raise
         except BaseException as error:  # A panic in a Rust library is not an Exception.
-            return _rejected(content, "parse_failed", f"{type(error).__name__}: {error}")
+            return rejected(content, "parse_failed", f"{type(error).__name__}: {error}")
 
-    def _parse(self, content: FetchedContent) -> ParseResult:
-        media_type = declared_type(content.headers.get("content-type", "")) or sniff_type(content.body)
-        reader = self._readers.get(media_type)
-        if reader is None:
-            detail = tidy_line(f"no parser for {media_type}", _MAX_DETAIL_LENGTH)
-            return ParseResult(content.url, replace(content.visit, reason="unsupported_type", detail=detail))
-        return ParseResult(content.url, content.visit, self._finish(content, media_type, reader(content)))
-
-    def _finish(self, content: FetchedContent, media_type: str, document: Document) -> Parsed:
-        directives = document.directives
-        if header := content.headers.get("x-robots-tag"):
-            directives |= header_directives(header, self._robot_names)
-        links = {} if NOFOLLOW in directives else document.anchor_by_target
-        text = tidy_utf8(document.text, MAX_TEXT_BYTES)
-        language = _PRIMARY_LANGUAGE.match(document.language or content.headers.get("content-language", ""))
-        page = PageText(
-            title=tidy_line(document.title, MAX_TITLE_LENGTH),
-            text_zstd=pack_text(text),
-            media_type=media_type,
-            length=len(content.body),
-            description=tidy_line(document.description, MAX_SUMMARY_LENGTH),
-            keywords=tidy_line(document.keywords, MAX_SUMMARY_LENGTH),
-            language=language[1].lower() if language else "",
-            headers=content.headers,
+    def _redirected(self, content: FetchedContent, refresh: Refresh) -> ParseResult:
+        visit = replace(
+            content.visit,
+            outcome="moved_temporarily" if refresh.seconds else "moved",
+            reason="meta_refresh",
+            location=refresh.target,
+            etag="",
+            last_modified="",
         )
-        signature = self._signature(content, page.title, text)
+        return ParseResult(content.url, rewritten_visit(content.url, visit, self._rewrite))
+
+    def _finish(self, content: FetchedContent, document: Document) -> Parsed:
+        headers, label = content.headers, ""
+        if header := headers.get("x-robots-tag"):
+            document.directives |= header_directives(header, self._robot_names)
+        if NOFOLLOW in document.directives and document.anchor_by_target:
+            document.dropped["nofollow"] += len(document.anchor_by_target)
+            document.anchor_by_target = {}
+        if content.visit.authenticated:
+            label = access_label(self._config.fetch, content.url)
+            document = confined(content.url, document, label)
+            headers = headers if label else {}
+        text = tidy_utf8(document.text, MAX_TEXT_BYTES)
+        page = _page_text(content, document, text, headers, label)
+        signature = self._signature(content, document, page.title, text)
+        if content.visit.authenticated:
+            signature = labelled_signature(signature, label)
+        links, modified = document.anchor_by_target, document.modified_by_target
         return Parsed(
             signature=signature,
             content_hash=_content_hash(page, text, document.canonical, signature),
             has_text=bool(text),
-            noindex=NOINDEX in directives,
+            noindex=NOINDEX in document.directives or document.kind != "page",
             canonical=document.canonical,
             targets=list(links),
             anchors=list(links.values()),
             text=page,
+            kind=document.kind,
+            lists=[target for target in links if target in document.lists] if document.lists else [],
+            modified=[modified.get(target, 0.0) for target in links] if modified else [],
+            dropped=dict(document.dropped),
         )
 
-    def _signature(self, content: FetchedContent, title: str, text: bytes) -> str:
-        if not text or self._signature_kind == "bytes":
+    def _signature(self, content: FetchedContent, document: Document, title: str, text: bytes) -> str:
+        if document.kind != "page":
+            return list_signature(document.anchor_by_target, document.modified_by_target)
+        kind = self._config.dedup.signature
+        if not text or kind == "bytes":
             return bytes_signature(content.url, content.body)
-        if self._signature_kind == "profile":
-            return profile_signature(title, text)
-        return text_signature(title, text)
+        return profile_signature(title, text) if kind == "profile" else text_signature(title, text)
+
+
+def _page_text(
+    content: FetchedContent, document: Document, text: bytes, headers: dict[str, str], label: str
+) -> PageText:
+    language = _PRIMARY_LANGUAGE.match(document.language or headers.get("content-language", ""))
+    published, modified, now = document.published_time, document.modified_time, content.visit.time
+    return PageText(
+        title=tidy_line(document.title, MAX_TITLE_LENGTH),
+        text_zstd=pack_text(text),
+        media_type=document.media_type,
+        length=len(content.body),
+        description=tidy_line(document.description, MAX_SUMMARY_LENGTH),
+        keywords=tidy_line(document.keywords, MAX_SUMMARY_LENGTH),
+        language=language[1].lower() if language else "",
+        headers=headers,
+        published_time=published if published and is_plausible(published, now) else None,
+        modified_time=modified if modified and is_plausible(modified, now) else None,
+        access=label,
+        fields=bounded_fields(document.fields),
+    )
 
 
 def _content_hash(page: PageText, text: bytes, canonical: str, signature: str) -> int:
-    fields = (
-        page.title,
-        page.description,
-        page.keywords,
-        page.language,
-        page.media_type,
-        canonical,
-        signature,
-    )
-    # No field holds a line end, so moving words from one field to the next changes the hash.
-    return int.from_bytes(xxh3_64_digest(b"%b\n%b" % ("\n".join(fields).encode(), text)), signed=True)
-
-
-def _rejected(content: FetchedContent, reason: str, detail: str) -> ParseResult:
-    detail = tidy_line(detail, _MAX_DETAIL_LENGTH)
-    return ParseResult(content.url, replace(content.visit, outcome="rejected", reason=reason, detail=detail))
+    words = (page.title, page.description, page.keywords, page.language, page.media_type, page.access)
+    dates = (page.published_time, page.modified_time)
+    digest = xxh3_64(encode((words, dates, sorted(page.fields.items()), canonical, signature)))
+    digest.update(text)
+    return int.from_bytes(digest.digest(), signed=True)

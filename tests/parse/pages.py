@@ -7,13 +7,14 @@ from streams.records.fetching import FetchedContent, Visit
 
 SITE = "http://site.example"
 PAGE = f"{SITE}/dir/page"
+NOW = 1_800_000_000.0  # 15 January 2027
 
 
 def fetched(body, url=PAGE, content_type="text/html", **headers):
     headers = {name.replace("_", "-"): value for name, value in headers.items()}
     if content_type:
         headers["content-type"] = content_type
-    return FetchedContent(url, Visit(1, "ok", 0.0), headers, body.encode() if isinstance(body, str) else body)
+    return FetchedContent(url, Visit(1, "ok", NOW), headers, body.encode() if isinstance(body, str) else body)
 
 
 def parse_result(body, config=None, **response):

@@ -32,7 +32,7 @@ from tests.parse.pages import PAGE, SITE, links_of, parse
         ("<a href=x>X</a><base target=_top><base href=/one/><base href=/two/>", [("/one/x", "X")]),
         ("<base href='javascript:;'><a href=x>X</a>", [("/dir/x", "X")]),
         ("<a href=http://me:secret@site.example/a>A</a>", [("/a", "A")]),
-        ("<meta http-equiv=Refresh content=\"0; URL='/new'\">", [("/new", "")]),
+        ("<meta http-equiv=Refresh content=\"5; URL='/new'\">", [("/new", "")]),
         ("<meta http-equiv=refresh content='2.5,/new'><meta http-equiv=refresh content=30>", [("/new", "")]),
     ],
 )
@@ -48,7 +48,7 @@ def test_outlinks(html, links):
         ("rel=search", True),
         ("rel=alternate hreflang=de", True),
         ("rel=search type=application/opensearchdescription+xml", False),
-        ("rel=alternate type=application/rss+xml", False),
+        ("rel=alternate type=application/json", False),
         ("rel='alternate stylesheet'", False),
         ("rel='shortcut icon'", False),
         ("rel=preload", False),
@@ -110,6 +110,6 @@ def test_the_cache_changes_no_target(monkeypatch, cache_bytes):
             expected = resolve(base, href)
         except BadUrl:
             expected = ""
-        page = Resolver(base, cache)
+        page = Resolver(base, cache, str)
         assert (page.known[href] if href in page.known else page.target_of(href)) == expected, (base, href)
         assert len(page.known) <= cache_bytes // 200

@@ -8,7 +8,7 @@ import pytest
 from streams.config import Config, DedupConfig
 from streams.parse import html as html_reading
 from streams.parse.signatures import text_profile
-from streams.parse.stage import Parser, can_parse
+from streams.parse.stage import Parser
 from streams.records.fetching import FetchedContent, ParseResult, Visit
 from tests.parse.pages import PAGE, fetched, parse, parse_result, text_of
 
@@ -20,11 +20,6 @@ def signature(body, kind, **response):
 def test_other_outcomes_pass_through():
     visit = Visit(1, "gone", 2.0, "http_404")
     assert Parser(Config()).parse(FetchedContent(PAGE, visit, body=b"<p>x")) == ParseResult(PAGE, visit)
-
-
-def test_can_parse():
-    assert all(map(can_parse, ["", "TEXT/HTML ; charset=x", "text/plain", "application/xhtml+xml", "*/*"]))
-    assert not any(map(can_parse, ["image/png", "text/css", "application/pdf"]))
 
 
 @pytest.mark.parametrize(
@@ -40,9 +35,7 @@ def test_a_missing_type_is_sniffed(body, media_type):
     assert parse(body, content_type="").text.media_type == media_type
 
 
-@pytest.mark.parametrize(
-    ("body", "content_type"), [("<p>", "image/png"), ("%PDF-1.7", ""), ("\x89PNG\0", "")]
-)
+@pytest.mark.parametrize(("body", "content_type"), [("<p>", "image/png"), ("\x89PNG\0", "")])
 def test_unsupported_types(body, content_type):
     result = parse_result(body, content_type=content_type)
     assert (result.parsed, result.visit.outcome, result.visit.reason) == (None, "ok", "unsupported_type")
@@ -126,6 +119,7 @@ def test_profile_signature():
 def test_content_hash_follows_the_document():
     heads = ["", "<title>x</title>", "<html lang=de>", "<link rel=canonical href=/c>", "more "]
     heads += ["<meta name=description content=x>", "<meta name=keywords content=x>"]
+    heads += ["<meta name=date content=2020-01-01>", "<meta name=lastmod content=2020-01-01>"]
     hashes = {parse(f"{head}body").content_hash for head in heads}
     hashes.add(parse("body", content_type="text/plain").content_hash)
     assert len(hashes) == len(heads) + 1

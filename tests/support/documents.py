@@ -14,14 +14,13 @@ _RELATIONS = f"{_SCHEMAS}/officeDocument/2006/relationships"
 _LINES_PER_PAGE = 50
 
 
-def pdf(text, title="", created="", modified="", language="", padding=0, link="", locked=False):
+def pdf(text, title="", created="", modified="", language="", padding=0, locked=False):
     """The text must be Latin-1. Dates are as in `2024-03-01T12:00:00Z`. Padding is an image of that size."""
     lines = text.split("\n")
     pages = [lines[start : start + _LINES_PER_PAGE] for start in range(0, len(lines), _LINES_PER_PAGE)]
     stated = {"Title": title, "CreationDate": _pdf_date(created), "ModDate": _pdf_date(modified)}
     info = "".join(f"/{key}<feff{value.encode('utf-16-be').hex()}>" for key, value in stated.items() if value)
     kids = " ".join(f"{7 + 2 * number} 0 R" for number in range(len(pages)))
-    annotation = f"/Annots[<</Subtype/Link/Rect[0 0 9 9]/A<</S/URI/URI({link})>>>>]" if link else ""
     objects = [
         f"<</Type/Catalog/Pages 2 0 R{f'/Lang({language})' if language else ''}>>",
         f"<</Type/Pages/Count {len(pages)}/Kids[{kids}]>>",
@@ -32,7 +31,7 @@ def pdf(text, title="", created="", modified="", language="", padding=0, link=""
     ]
     for page in pages:
         objects.append(
-            f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Contents {len(objects) + 2} 0 R{annotation}"
+            f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Contents {len(objects) + 2} 0 R"
             "/Resources<</Font<</F 3 0 R>>/XObject<</I 5 0 R>>>>>>"
         )
         shown = "".join(f"<{line.encode('latin-1').hex()}> Tj T* " for line in page)

@@ -33,7 +33,7 @@ class Lane:
         self._bytes = 0
         self._failed_starts = 0
         self._is_ready = False
-        self._is_fresh = True
+        self._is_second_try = False
         self._silent_seconds = 0.0
         self._unchecked_seconds = 0.0
 
@@ -46,7 +46,7 @@ class Lane:
             self._process = process = Process()
         except OSError as error:
             raise CrawlError(f"a parser process cannot start: {error}") from error
-        self._is_ready, self._is_fresh, self._silent_seconds = False, True, 0.0
+        self._is_ready, self._silent_seconds = False, 0.0
         for message in (self._config, *self.pages):
             process.queue(message)
         process.send()
@@ -75,7 +75,6 @@ class Lane:
         self._silent_seconds = 0.0 if was_heard else self._silent_seconds + elapsed
         for frame in frames:
             if self._is_ready:
-                self._is_fresh = False
                 self._settle(_decode_result(frame))
             elif problem := decode(frame, type=str):
                 raise CrawlError(f"a parser process cannot start: {problem}")
@@ -90,6 +89,7 @@ class Lane:
 
     def _settle(self, result: ParseResult) -> None:
         content = self.pages.popleft()
+        self._is_second_try = False
         self._bytes -= len(content.body)
         self._finish(content, result)
 
@@ -106,18 +106,20 @@ class Lane:
         limits, content = self._config.parse, self.pages[0]
         if process.has_ended:
             detail = f"the parser process ended with {self.stop()}"
-            self._blame_if_alone(rejected(content, "parse_crashed", detail))
+            self._retry_or_blame(rejected(content, "parse_crashed", detail))
         elif self._is_too_large(process, elapsed):
             self.stop()
-            self._blame_if_alone(out_of_memory(content, limits))
+            self._retry_or_blame(out_of_memory(content, limits))
         elif self._silent_seconds > limits.timeout_seconds:
             self.stop()
             self._settle(out_of_time(content, limits))
 
-    def _blame_if_alone(self, result: ParseResult) -> None:
-        """Earlier pages may have done the harm. If there were any, this one goes first in the next child."""
-        if self._is_fresh:
+    def _retry_or_blame(self, result: ParseResult) -> None:
+        """Earlier pages may have done the harm. So this one goes first in a new child, once."""
+        if self._is_second_try:
             self._settle(result)
+        else:
+            self._is_second_try = True
 
     def _is_too_large(self, process: Process, elapsed: float) -> bool:
         self._unchecked_seconds += elapsed

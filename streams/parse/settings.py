@@ -1,0 +1,67 @@
+"""Checks the settings of the parse stage, before any page depends on them."""
+
+from collections.abc import Collection
+from importlib.util import find_spec
+
+from streams.config import Config, CustomField
+from streams.errors import UsageError
+from streams.plugins import load_plugin
+
+
+def check_parse_config(config: Config) -> None:
+    if config.parse.fields:
+        _check_fields(config.parse.fields)
+    if config.parse.main_content and find_spec("resiliparse") is None:
+        raise UsageError("parse.main_content needs the package resiliparse, which is not installed")
+    for name in config.plugins.parsers:
+        _check_parser(name)
+    for name in config.plugins.fields:
+        if not callable(load_plugin("fields", name)):
+            raise UsageError(f"plugins.fields: {name!r} is not callable")
+
+
+def _check_parser(name: str) -> None:
+    parser = load_plugin("parsers", name)
+    types = getattr(parser, "media_types", None)
+    if not callable(parser) or not isinstance(types, Collection) or not all(map(_is_media_type, types)):
+        raise UsageError(
+            f"plugins.parsers: {name!r} must be callable and have media_types, such as {{'text/calendar'}}"
+        )
+
+
+def _is_media_type(value: object) -> bool:
+    return isinstance(value, str) and "/" in value and value == value.lower()
+
+
+def _check_fields(fields: tuple[CustomField, ...]) -> None:
+    from streams.parse.fields import MAX_FIELDS, NAME_RULE, is_field_name
+
+    if len(fields) > MAX_FIELDS:
+        raise UsageError(f"parse.fields: there are {len(fields)} fields, and the limit is {MAX_FIELDS}")
+    names = set()
+    for field in fields:
+        if not is_field_name(field.name):
+            raise UsageError(f"parse.fields: the name {field.name!r} must be {NAME_RULE}")
+        if field.name in names:
+            raise UsageError(f"parse.fields: the name {field.name!r} is used twice")
+        names.add(field.name)
+        if problem := _source_problem(field):
+            raise UsageError(f"parse.fields: {field.name!r} {problem}")
+
+
+def _source_problem(field: CustomField) -> str:
+    from selectolax.lexbor import LexborHTMLParser, SelectolaxError
+
+    if bool(field.css) == bool(field.json_ld):
+        return "needs exactly one of css and json_ld"
+    if field.json_ld:
+        if field.attribute:
+            return "has an attribute, which goes with css only"
+        if not all(key and key == key.strip() for key in field.json_ld.split(".")):
+            return f"has the path {field.json_ld!r}, which is not like author.name"
+        return ""
+    try:
+        LexborHTMLParser("<p>").css(field.css)
+    except SelectolaxError:
+        return f"has the selector {field.css!r}, which is not valid CSS"
+    return ""

@@ -1,0 +1,67 @@
+"""Large input, in a process whose memory and CPU time are capped."""
+
+import json
+import subprocess
+import sys
+import zipfile
+from io import BytesIO
+from pathlib import Path
+
+import pytest
+
+from tests.support.documents import DOCX, PDF, pdf, zipped
+
+_PROGRAM = """
+import json, resource, sys
+resource.setrlimit(resource.RLIMIT_CPU, (15, 15))
+if sys.platform == "linux":
+    resource.setrlimit(resource.RLIMIT_DATA, (400 << 20, 400 << 20))
+from tests.parse.pages import parse_result, text_of
+result = parse_result(sys.stdin.buffer.read(), content_type=sys.argv[1])
+answer = {"reason": result.visit.reason, "detail": result.visit.detail}
+if parsed := result.parsed:
+    answer |= {"targets": len(parsed.targets), "dropped": parsed.dropped, "end": text_of(parsed)[-20:]}
+print(json.dumps(answer))
+"""
+
+
+def parse_capped(body, content_type="text/html"):
+    command = [sys.executable, "-c", _PROGRAM, content_type]
+    ended = subprocess.run(command, input=body, capture_output=True, cwd=Path(__file__).parents[2])
+    assert ended.returncode == 0, ended.stderr.decode()
+    return json.loads(ended.stdout)
+
+
+@pytest.mark.parametrize(
+    ("links", "kept", "dropped"), [(20_000, 20_000, {}), (100_500, 100_000, {"max_outlinks": 500})]
+)
+def test_many_links(links, kept, dropped):
+    answer = parse_capped("".join(f"<li><a href=/{number}>{number}</a>" for number in range(links)).encode())
+    assert (answer["targets"], answer["dropped"]) == (kept, dropped)
+
+
+def test_a_pdf_of_50_megabytes():
+    body = pdf("\n".join(f"line {number}" for number in range(25_000)), padding=50_000_000)
+    assert parse_capped(body, PDF)["end"].endswith("line 24999")
+
+
+def test_runaway_nesting():
+    answer = parse_capped(b"<div>" * 1_000_000 + b"</div>" * 1_000_000)
+    assert answer == {"reason": "too_deep", "detail": "elements are nested more than 2000 deep"}
+
+
+def test_a_zip_bomb():
+    buffer = BytesIO()
+    with (
+        zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        archive.open("word/document.xml", "w") as part,
+    ):
+        for _ in range(513):
+            part.write(bytes(1 << 20))
+    answer = parse_capped(buffer.getvalue(), DOCX)
+    assert answer["reason"] == "too_large" and "536870912 bytes" in answer["detail"]
+
+
+def test_an_archive_of_too_many_parts():
+    answer = parse_capped(zipped(dict.fromkeys(["word/document.xml", *map(str, range(50_000))], "")), DOCX)
+    assert answer["reason"] == "too_large" and "50000 parts" in answer["detail"]

@@ -5,7 +5,6 @@ import math
 import os
 import socket
 import time
-from contextlib import suppress
 
 import aiohttp
 from aiohttp.http_exceptions import HttpProcessingError
@@ -13,12 +12,13 @@ from yarl import URL
 
 from streams.config import FetchConfig
 from streams.fetch.addresses import RefusedAddress
-from streams.fetch.decoding import ACCEPT_ENCODING, UndecodableBody, decode
+from streams.fetch.bodies import NETWORK_ERRORS, drain, read_for_archive, read_page, read_robots
+from streams.fetch.decoding import ACCEPT_ENCODING, UndecodableBody
 from streams.fetch.headers import storable_headers
-from streams.fetch.outcomes import PAGE_STATUSES, PRIVATE_ADDRESS, REDIRECTS, Problem, Reply, too_large
+from streams.fetch.outcomes import PAGE_STATUSES, PRIVATE_ADDRESS, REDIRECTS, Problem, Reply
 from streams.fetch.policy import FetchPolicy
 from streams.fetch.resolver import GuardedResolver
-from streams.fetch.robots import ROBOTS_BYTES
+from streams.fetch.route import NoRoute, needs_routes, route_to
 from streams.fetch.settings import user_agent
 from streams.parse.media_types import can_parse
 
@@ -26,13 +26,8 @@ _ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 # Content-Security-Policy and Link headers outgrow aiohttp's 8 KB on real sites.
 _MAX_HEADER_BYTES = 1 << 16
 _MAX_HEADERS = 256
-# Reading an unwanted body of up to this size, for up to this long, is cheaper than a new connection.
-_DRAIN_BYTES = 1 << 16
-_DRAIN_SECONDS = 1.0
 # Connecting times out just before the whole request would, so that the two can be told apart.
 _CONNECT_SHARE = 0.95
-
-_NETWORK_ERRORS = (aiohttp.ClientError, HttpProcessingError, OSError)
 
 
 class Client:
@@ -54,6 +49,7 @@ class Client:
 
     def _configure(self, config: FetchConfig) -> None:
         self._config = config
+        self._needs_routes = needs_routes(config)
         self._session.headers.update(
             {"User-Agent": user_agent(config), "Accept": _ACCEPT, "Accept-Encoding": ACCEPT_ENCODING}
         )
@@ -63,41 +59,72 @@ class Client:
     async def close(self) -> None:
         await self._session.close()
 
+    async def address_of(self, host: str) -> str:
+        """The address whose rate the host shares, or nothing. The request itself reports any failure."""
+        try:
+            async with asyncio.timeout(self._policy.config.fetch.timeout_seconds):
+                # Name servers rotate their answers.
+                return min(await self._resolver.permitted(host))
+        except (RefusedAddress, OSError):
+            return ""
+
     async def get(self, host: str, url: str, headers: dict[str, str] | None, is_robots: bool) -> Reply:
         config = self._policy.config.fetch
         if config is not self._config and config != self._config:
             self._configure(config)
-        reply = Reply(time.time())
+        reply, route = Reply(time.time()), None
         try:
-            if self._resolver.is_in_doubt(host):
+            if config.proxy or self._resolver.is_in_doubt(host):
+                check = self._resolver.check_for_proxy if config.proxy else self._resolver.permitted
                 async with asyncio.timeout(config.timeout_seconds):
-                    await self._resolver.permitted(host)
+                    await check(host)
+            if self._needs_routes:
+                route = route_to(url, config)
+                headers = route.headers | (headers or {})
             async with self._session.get(
-                _parse_url(url, host), headers=headers, allow_redirects=False, timeout=self._timeout
+                _parse_url(url, host),
+                headers=headers,
+                allow_redirects=False,
+                timeout=self._timeout,
+                **(route.options if route else {}),
             ) as response:
-                reply.status = status = response.status
-                reply.headers = storable_headers(response.headers.items())
-                if is_robots and 200 <= status <= 299:
-                    reply.body = _decode_robots(await _read(response, ROBOTS_BYTES), reply)
-                elif status in PAGE_STATUSES and can_parse(
-                    reply.headers.get("content-type", ""), url, self._policy.config
-                ):
-                    await _read_page(response, reply, config.max_bytes)
-                else:
-                    if status in REDIRECTS:
-                        reply.set_cookies = response.headers.getall("Set-Cookie", ())
-                    await _drain(response)
+                await self._receive(url, response, reply, is_robots)
+        except NoRoute as lack:
+            reply.problem = lack.problem
         except RefusedAddress as refusal:
             reply.problem = Problem("denied", PRIVATE_ADDRESS, str(refusal))
         except UndecodableBody as error:
             reply.problem = Problem("failed", "bad_response", str(error))
-        except _NETWORK_ERRORS as error:
+        except NETWORK_ERRORS as error:
             reply.problem = _explain(error, config)
             reply.could_not_connect = isinstance(
                 error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError
             )
             reply.was_dropped = reply.problem.reason == "connection" and not reply.could_not_connect
+        if route:
+            route.clean(reply)
         return reply
+
+    async def _receive(
+        self, url: str, response: aiohttp.ClientResponse, reply: Reply, is_robots: bool
+    ) -> None:
+        config, status = self._policy.config, response.status
+        if status == 407 and config.fetch.proxy:
+            # Taken for the site's answer, it would mean that there is no robots.txt.
+            reply.problem = _proxy_refusal(status)
+            return
+        reply.status, reply.latency = status, time.time() - reply.time
+        reply.headers = storable_headers(response.headers.items())
+        if status in REDIRECTS:
+            reply.set_cookies = response.headers.getall("Set-Cookie", ())
+        if is_robots:
+            await (read_robots(response, reply) if 200 <= status <= 299 else drain(response))
+        elif status in PAGE_STATUSES and can_parse(reply.headers.get("content-type", ""), url, config):
+            await read_page(response, reply, config.fetch.max_bytes)
+        elif config.warc.dir:
+            await read_for_archive(response, reply, config.fetch.max_bytes)
+        else:
+            await drain(response)
 
 
 def _parse_url(url: str, host: str) -> URL:
@@ -111,52 +138,9 @@ def _parse_url(url: str, host: str) -> URL:
     raise aiohttp.InvalidURL(url)
 
 
-async def _read(response: aiohttp.ClientResponse, limit: int) -> bytes:
-    """The body as sent, or a start of it that is longer than `limit`."""
-    content = response.content
-    chunks = []
-    while limit >= 0 and (chunk := await content.readany()):
-        chunks.append(chunk)
-        limit -= len(chunk)
-        if content.at_eof():
-            break
-    return b"".join(chunks)
-
-
-async def _read_page(response: aiohttp.ClientResponse, reply: Reply, limit: int) -> None:
-    if _declared_length(response) <= limit:
-        body = await _read(response, limit)
-        if len(body) <= limit and (encoding := reply.headers.get("content-encoding")):
-            body = decode(body, encoding, limit)
-        if len(body) <= limit:
-            reply.body = body
-            return
-    reply.problem = too_large(limit)
-
-
-def _declared_length(response: aiohttp.ClientResponse) -> int:
-    try:
-        return response.content_length or 0
-    except ValueError:
-        return 0
-
-
-def _decode_robots(body: bytes, reply: Reply) -> bytes:
-    try:
-        return decode(body, reply.headers.get("content-encoding", ""), ROBOTS_BYTES)
-    except UndecodableBody:
-        # Plain rules under a false label are still the site's rules.
-        if b"user-agent" in body.lower() and b"\0" not in body:
-            return body
-        raise
-
-
-async def _drain(response: aiohttp.ClientResponse) -> None:
-    """Keep the connection if that is cheap. The status stands whatever happens to the body."""
-    if not response.content.is_eof() and _declared_length(response) <= _DRAIN_BYTES:
-        with suppress(*_NETWORK_ERRORS):
-            async with asyncio.timeout(_DRAIN_SECONDS):
-                await _read(response, _DRAIN_BYTES)
+def _proxy_refusal(status: int) -> Problem:
+    advice = "; check fetch.proxy_secret" if status == 407 else ""
+    return Problem("failed", "proxy", f"the proxy answered HTTP {status}{advice}")
 
 
 def _explain(error: Exception, config: FetchConfig) -> Problem:
@@ -164,6 +148,10 @@ def _explain(error: Exception, config: FetchConfig) -> Problem:
         case TimeoutError():
             limit = f"fetch.timeout_seconds ({config.timeout_seconds:g} s)"
             return Problem("failed", "timeout", f"no complete answer within {limit}")
+        case aiohttp.ClientHttpProxyError():
+            return _proxy_refusal(error.status)
+        case aiohttp.ClientProxyConnectionError() | aiohttp.ClientConnectorDNSError() if config.proxy:
+            return Problem("failed", "proxy", f"cannot connect to the proxy {config.proxy}: {error.strerror}")
         case aiohttp.ClientConnectorCertificateError():
             cause = getattr(error.certificate_error, "verify_message", error.certificate_error)
             return Problem("rejected", "tls", f"the certificate is not valid: {cause}")

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from streams.fetch.client import Client
 from streams.fetch.hosts import Detour, Host, Hosts
-from streams.fetch.outcomes import PRIVATE_ADDRESS, Problem, Reply, redirect_target
+from streams.fetch.outcomes import UNSENT, Problem, Reply, redirect_target
 from streams.fetch.policy import FetchPolicy
 from streams.fetch.repeats import Repeats
 from streams.fetch.robots import Rules
@@ -66,11 +66,12 @@ class Courier:
         finally:
             self.is_sending = False
             now = time.time()
-            if reply and reply.problem and reply.problem.reason == PRIVATE_ADDRESS:
+            if reply and reply.problem and reply.problem.reason in UNSENT:
                 shared.turns.withdraw(host, reply.time)
             else:
                 shared.turns.finish(host, now)
         host.pace.heed(reply, now)
+        host.pace.spare(url, reply, terms, now)
         if reply.could_not_connect:
             # Then the origin's other URLs fail together, on one attempt at robots.txt.
             shared.robots.expire_rules(origin_of(url))
@@ -116,9 +117,9 @@ class Courier:
         detours.pop(origin, None)
         config = self.shared.policy.config.fetch
         names = robot_names(config.agent, config.agent_aliases)
-        answer = read_reply(reply, names, is_own_origin=origin_of(url) == origin)
-        # A refusal is cheap to repeat, and must end as soon as the user allows the address.
-        if isinstance(answer, Rules) or answer.reason != PRIVATE_ADDRESS:
+        answer = read_reply(url, reply, names, is_own_origin=origin_of(url) == origin)
+        # A refusal is cheap to repeat, and must end as soon as the user removes its cause.
+        if isinstance(answer, Rules) or answer.reason not in UNSENT:
             # crawldb's clock may be ahead, and its demand is met by this fetch all the same.
             fetched = max(reply.time, request.robots_after)
             self.shared.robots.put(origin, answer, names, fetched, time.time())

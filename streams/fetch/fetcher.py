@@ -30,9 +30,12 @@ class Fetcher:
 
     After `emit` raises, no further URL is taken from a queue, and `submit`, `release`, `raise_if_failed`
     and the exit all raise that exception.
+
+    `share` is the fraction of the crawl's partitions that this fetcher owns, and so of each address's rate.
     """
 
     def __init__(self, policy: FetchPolicy, emit: Callable[[FetchedContent], None]) -> None:
+        self.share = 1.0
         self._policy = policy
         self._emit = emit
         self._pending = 0
@@ -42,8 +45,9 @@ class Fetcher:
         self._next_tidy = 0.0
 
     async def __aenter__(self) -> Self:
-        policy = self._policy
-        self._shared = Shared(policy, Client(policy), Turns(policy), Hosts(), RobotsCache(), Repeats())
+        policy, client, hosts = self._policy, Client(self._policy), Hosts()
+        turns = Turns(policy, hosts, client.address_of, lambda: self.share)
+        self._shared = Shared(policy, client, turns, hosts, RobotsCache(), Repeats())
         self._is_open = True
         return self
 
@@ -164,10 +168,12 @@ class Fetcher:
 
     def _answer(self, host: Host, request: FetchRequest, result: FetchedContent) -> None:
         visit = result.visit
-        visit.next_allowed = host.pace.next_allowed(request)
-        crawl_delay = self._shared.robots.crawl_delay(origin_of(result.url))
-        visit.crawl_delay = None if crawl_delay is None else max(crawl_delay, host.pace.crawl_delay)
+        visit.next_allowed = host.next_allowed(request)
+        if rules := self._shared.robots.latest_rules(origin_of(result.url)):
+            visit.crawl_delay = max(rules.crawl_delay, host.pace.crawl_delay)
         if visit.outcome != "deferred":
+            if rules and request.wants_sitemaps and result.url == request.url:
+                visit.sitemaps = list(rules.sitemaps)
             self._shared.repeats.note_answer(result.url, visit.lease)
         try:
             self._emit(result)

@@ -7,8 +7,12 @@ from email.utils import parsedate_to_datetime
 
 from streams.config import DAY
 
-_SECRET = frozenset(
+TRUNCATED = "x-streamcrawl-truncated"
+"""Tells the archive why a body is missing, in the words of WARC-Truncated. Only the fetcher sets it."""
+
+_NOT_STORED = frozenset(
     {
+        TRUNCATED,
         "set-cookie",
         "set-cookie2",
         "cookie",
@@ -33,12 +37,16 @@ def _repair(name: str, text: str) -> str:
     return _ESCAPED_BYTE.sub(lambda byte: chr(ord(byte[0]) & 0xFF), text)
 
 
+def is_storable(name: str) -> bool:
+    return name not in _NOT_STORED and name.isascii()
+
+
 def storable_headers(received: Iterable[tuple[str, str]]) -> dict[str, str]:
     """Lower the names, join repeats with a newline, and leave out cookies and authentication."""
     headers: dict[str, str] = {}
     for name, value in received:
         name = name.lower()
-        if name in _SECRET or not name.isascii():
+        if name in _NOT_STORED or not name.isascii():
             continue
         if not value.isascii():
             value = _repair(name, value)

@@ -1,11 +1,13 @@
 """The hosts that the fetcher is working on, or has lately asked."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from streams.fetch.neighbours import Booking, SharedAddress
 from streams.fetch.pacing import Pace
 from streams.records.fetching import FetchRequest
 
@@ -33,6 +35,15 @@ class Host:
     request_ended: asyncio.Event | None = None  # What the first in line waits on.
     robots_loads: dict[str, asyncio.Event] = field(default_factory=dict)
     robots_detours: dict[str, Detour] = field(default_factory=dict)
+    address: SharedAddress | None = None  # Known only while the address's rate binds the host.
+    booking: Booking | None = None
+
+    def next_allowed(self, terms: FetchRequest) -> float:
+        """What crawldb is told. After a lease, that includes the wait for the host's neighbours."""
+        allowed = self.pace.next_allowed(terms)
+        if self.address and not self.queue and self.booking and self.booking.lease is not None:
+            return max(allowed, self.address.comeback(time.time()))
+        return allowed
 
     def is_forgettable(self, now: float) -> bool:
         is_busy = self.queue or self.leases or self.workers or self.waiting or self.pace.in_flight
@@ -42,6 +53,7 @@ class Host:
 class Hosts:
     def __init__(self) -> None:
         self._by_name: dict[str, Host] = {}
+        self._addresses: dict[str, SharedAddress] = {}
 
     def __iter__(self) -> Iterator[Host]:
         return iter(list(self._by_name.values()))
@@ -53,9 +65,21 @@ class Hosts:
             host = self._by_name[name] = Host(name, terms)
         return host
 
+    def address(self, address: str) -> SharedAddress:
+        shared = self._addresses.get(address)
+        if shared is None:
+            shared = self._addresses[address] = SharedAddress()
+        return shared
+
     def forget_idle(self, now: float) -> None:
         for host in self:
             if host.leases:
                 host.leases = {lease: deadline for lease, deadline in host.leases.items() if deadline >= now}
             if host.is_forgettable(now):
                 del self._by_name[host.name]
+        in_use = {host.address for host in self._by_name.values()}
+        self._addresses = {
+            address: shared
+            for address, shared in self._addresses.items()
+            if shared in in_use or not shared.is_idle(now)
+        }

@@ -18,6 +18,9 @@ REDIRECTS: dict[int, Outcome] = {
     307: "moved_temporarily",
 }
 PRIVATE_ADDRESS = "private_address"
+SETTINGS = "settings"
+UNSENT = frozenset({PRIVATE_ADDRESS, SETTINGS})
+"""Reasons for which the fetcher itself turns a request down."""
 _MAX_DETAIL_LENGTH = 300
 
 
@@ -40,6 +43,8 @@ class Reply(Struct):
     problem: Problem | None = None
     could_not_connect: bool = False
     was_dropped: bool = False  # The server closed the connection instead of answering.
+    authenticated: bool = False
+    latency: float = 0.0  # Seconds until the headers arrived.
 
 
 def too_large(limit: int) -> Problem:
@@ -95,7 +100,7 @@ def judge(url: str, request: FetchRequest, reply: Reply) -> FetchedContent:
     if reply.problem:
         visit = problem_visit(lease, reply.problem, reply.time, status)
     elif status in PAGE_STATUSES:
-        return FetchedContent(url, _valid_visit(lease, "ok", reply), reply.headers, reply.body)
+        visit = _valid_visit(lease, "ok", reply)
     elif status in REDIRECTS:
         visit = _redirect_visit(url, lease, reply)
     elif status == 304 and url == request.url and _was_conditional(request):
@@ -105,7 +110,8 @@ def judge(url: str, request: FetchRequest, reply: Reply) -> FetchedContent:
         visit.last_modified = visit.last_modified or safe_validator(request.last_modified)
     else:
         visit = problem_visit(lease, status_problem(status), reply.time, status)
-    return FetchedContent(url, visit, reply.headers)
+    visit.authenticated = reply.authenticated
+    return FetchedContent(url, visit, reply.headers, reply.body)
 
 
 def _was_conditional(request: FetchRequest) -> bool:

@@ -1,6 +1,6 @@
 """When one host may next be asked. Times are on the wall clock, because crawldb logs them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from streams.config import MINUTE
 from streams.fetch.headers import retry_after_seconds
@@ -9,6 +9,20 @@ from streams.records.fetching import FetchRequest
 
 _FIRST_BACKOFF_SECONDS = 2.0
 _LONGEST_BACKOFF_SECONDS = 10.0 * MINUTE
+
+LONGEST_OWN_PAUSE = 50.0
+"""For waits that no server asked for. A crawl that runs until idle would not sit out one above a minute."""
+
+_FORGIVEN_ERRORS = 4
+_REMEMBERED_ERRORS = 256
+_LEAST_ERROR_UNIT_SECONDS = 0.002
+_MOST_ERROR_UNITS = 50
+_LATENCY_FACTOR = 2.0
+_MOST_SLOW_DELAYS = 10
+
+
+def _is_error(reply: Reply) -> bool:
+    return reply.status >= 500 or bool(reply.problem and reply.problem.reason in ("timeout", "connection"))
 
 
 @dataclass(slots=True)
@@ -20,6 +34,8 @@ class Pace:
     _paused_until: float = 0.0
     _backoff_seconds: float = 0.0
     _backoff_began: float = 0.0
+    _errors_in_a_row: int = 0
+    _failed_urls: dict[int, None] = field(default_factory=dict)  # Hashes, oldest first.
 
     def is_paced(self, terms: FetchRequest) -> bool:
         return bool(terms.delay or self.crawl_delay)
@@ -53,6 +69,30 @@ class Pace:
 
     def pause(self, until: float) -> None:
         self._paused_until = max(self._paused_until, until)
+
+    def spare(self, url: str, reply: Reply, terms: FetchRequest, now: float) -> None:
+        """Slow down if the host seems to struggle."""
+        delay = terms.delay or self.crawl_delay
+        if _is_error(reply):
+            self._count_error(url, max(delay, self.crawl_delay, _LEAST_ERROR_UNIT_SECONDS), now)
+        elif reply.status:
+            self._errors_in_a_row = 0
+        # A redirect that sets a cookie must be followed within the lease.
+        if delay and not reply.set_cookies:
+            wait = min(_LATENCY_FACTOR * reply.latency, _MOST_SLOW_DELAYS * delay, LONGEST_OWN_PAUSE)
+            self.pause(now + wait)
+
+    def _count_error(self, url: str, unit: float, now: float) -> None:
+        # Broken pages are retried together, which says nothing new about their host.
+        if hash(url) in self._failed_urls:
+            return
+        self._failed_urls[hash(url)] = None
+        if len(self._failed_urls) > _REMEMBERED_ERRORS:
+            del self._failed_urls[next(iter(self._failed_urls))]
+        self._errors_in_a_row += 1
+        if (excess := self._errors_in_a_row - _FORGIVEN_ERRORS) > 0:
+            units = min(1 << min(excess, _MOST_ERROR_UNITS), _MOST_ERROR_UNITS)
+            self.pause(now + min(units * unit, LONGEST_OWN_PAUSE))
 
     def heed(self, reply: Reply, now: float) -> None:
         """Slow down if the reply asks for it."""

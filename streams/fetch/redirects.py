@@ -22,7 +22,12 @@ async def follow_with_cookies(courier: Courier, request: FetchRequest, reply: Re
         results[url] = judge(url, request, reply)
         cookies.accept(reply.set_cookies)
         target = redirect_target(url, reply)
-        if not (max_redirects and cookies and target and await _may_follow(courier, request, target)):
+        if not (max_redirects and cookies and target):
+            break
+        # A cookie that was given in return for credentials is as good as they are.
+        if reply.authenticated and origin_of(target) != origin_of(url):
+            break
+        if not await _may_follow(courier, request, target):
             break
         if hops == max_redirects:
             detail = f"still redirecting after fetch.max_redirects ({max_redirects}) hops"
@@ -53,4 +58,5 @@ async def _may_follow(courier: Courier, request: FetchRequest, target: str) -> b
 def _give_up(result: FetchedContent, problem: Problem) -> FetchedContent:
     visit = result.visit
     result.visit = problem_visit(visit.lease, problem, visit.time, visit.http_status)
+    result.visit.authenticated = visit.authenticated
     return result

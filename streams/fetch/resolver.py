@@ -9,39 +9,48 @@ import threading
 import time
 from collections import OrderedDict
 from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from aiohttp.abc import AbstractResolver, ResolveResult
 
 from streams.fetch.addresses import RefusedAddress, is_allowed, literal_address
 from streams.fetch.policy import FetchPolicy
+from streams.fetch.settings import proxy_origin
+from streams.urls.keys import host_of
 
 _CACHE_SECONDS = 60.0
+_FAILURE_SECONDS = 5.0
 _CACHE_NAMES = 20_000
 
 
 class _Lookup(NamedTuple):
     addresses: list[str]
     expires: float
+    error: tuple[object, ...] = ()  # Arguments only: an exception that is raised again keeps growing.
 
 
-def _look_up(host: str, answer: Future[list[str]]) -> None:
+def _look_up(host: str, answer: Future[_Lookup], failure_seconds: float) -> None:
     if not answer.set_running_or_notify_cancel():
         return
     try:
         found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
-    except UnicodeError:
-        answer.set_exception(socket.gaierror(socket.EAI_NONAME, "Not a valid host name"))
+    except (UnicodeError, OSError) as error:
+        cause = error.args if isinstance(error, OSError) else (socket.EAI_NONAME, "Not a valid host name")
+        answer.set_result(_Lookup([], time.monotonic() + failure_seconds, cause))
     except Exception as error:
         answer.set_exception(error)
     else:
-        answer.set_result(list(dict.fromkeys(str(entry[4][0]) for entry in found)))
+        addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
+        answer.set_result(_Lookup(addresses, time.monotonic() + _CACHE_SECONDS))
 
 
 class GuardedResolver(AbstractResolver):
     def __init__(self, policy: FetchPolicy) -> None:
         self._policy = policy
         self._lookups: OrderedDict[str, _Lookup] = OrderedDict()
+        self._running: dict[str, asyncio.Future[_Lookup]] = {}
 
     def is_in_doubt(self, host: str) -> bool:
         """Whether `permitted` must be asked before a request.
@@ -55,15 +64,24 @@ class GuardedResolver(AbstractResolver):
 
     async def permitted(self, host: str) -> list[str]:
         """The host's allowed addresses. Raises RefusedAddress if it has only others."""
-        literal = literal_address(host)
-        addresses = [literal] if literal else await self._addresses(host)
+        addresses = await self._addresses(host)
         if permitted := [address for address in addresses if self._permits(host, address)]:
             return permitted
         raise RefusedAddress(host, addresses[0])
 
+    async def check_for_proxy(self, host: str) -> None:
+        """A proxy may choose any of the addresses. A name that only the proxy can resolve is left to it."""
+        with suppress(socket.gaierror):
+            for address in await self._addresses(host):
+                if not self._permits(host, address):
+                    raise RefusedAddress(host, address)
+
     async def resolve(
         self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_UNSPEC
     ) -> list[ResolveResult]:
+        proxy = self._policy.config.fetch.proxy
+        is_proxy = proxy and host == host_of(f"{proxy_origin(proxy)}/")
+        addresses = await (self._addresses(host) if is_proxy else self.permitted(host))
         return [
             ResolveResult(
                 hostname=host,
@@ -73,7 +91,7 @@ class GuardedResolver(AbstractResolver):
                 proto=0,
                 flags=socket.AI_NUMERICHOST,
             )
-            for address in await self.permitted(host)
+            for address in addresses
         ]
 
     async def close(self) -> None:
@@ -83,14 +101,31 @@ class GuardedResolver(AbstractResolver):
         return is_allowed(address, self._policy.config.fetch.allow_networks) or self._policy.trusts(host)
 
     async def _addresses(self, host: str) -> list[str]:
+        if literal := literal_address(host):
+            return [literal]
         lookup = self._lookups.get(host)
         if lookup is None or lookup.expires < time.monotonic():
-            # A thread of its own: in a pool, dead name servers would hold up other hosts, and the exit.
-            answer: Future[list[str]] = Future()
-            threading.Thread(target=_look_up, args=(host, answer), name="lookup", daemon=True).start()
-            lookup = _Lookup(await asyncio.wrap_future(answer), time.monotonic() + _CACHE_SECONDS)
-            self._lookups[host] = lookup
+            # One waiter's timeout must not end the lookup for the others.
+            lookup = await asyncio.shield(self._running.get(host) or self._begin(host))
+        if not lookup.addresses:
+            raise socket.gaierror(*lookup.error)
+        return lookup.addresses
+
+    def _begin(self, host: str) -> asyncio.Future[_Lookup]:
+        # Behind a proxy it may be normal that no name resolves.
+        failure_seconds = _CACHE_SECONDS if self._policy.config.fetch.proxy else _FAILURE_SECONDS
+        answer: Future[_Lookup] = Future()
+        # A thread of its own: in a pool, dead name servers would hold up other hosts, and the exit.
+        arguments = (host, answer, failure_seconds)
+        threading.Thread(target=_look_up, args=arguments, name="lookup", daemon=True).start()
+        running = self._running[host] = asyncio.wrap_future(answer)
+        running.add_done_callback(partial(self._remember, host))
+        return running
+
+    def _remember(self, host: str, finished: asyncio.Future[_Lookup]) -> None:
+        del self._running[host]
+        if finished.exception() is None:
+            self._lookups[host] = finished.result()
             self._lookups.move_to_end(host)
             if len(self._lookups) > _CACHE_NAMES:
                 self._lookups.popitem(last=False)
-        return lookup.addresses

@@ -7,14 +7,18 @@ every agent's rules in memory. Protego matches the paths.
 import codecs
 import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from protego import Protego
 
 from streams.fetch.settings import PRODUCT_TOKEN
+from streams.urls.normalise import BadUrl, resolve
 
 ROBOTS_BYTES = 512 * 1024  # The RFC asks for at least 500 KiB.
+MAX_SITEMAPS = 1000
 
+_SITEMAP = re.compile(r"\s*+site-?map\s*+:\s*+(?P<url>[^#]+)", re.IGNORECASE)
 _LINE_END = re.compile(r"[\r\n]+")
 # Common misspellings and a missing colon are forgiven.
 _RECORD = re.compile(
@@ -31,6 +35,7 @@ class Rules:
     crawl_delay: float = 0.0
     count: int = 0
     matcher: Protego | None = None  # None if nothing is disallowed.
+    sitemaps: tuple[str, ...] = ()
 
     def allows(self, url: str) -> bool:
         return self.matcher is None or self.matcher.can_fetch(url, "*")
@@ -70,6 +75,17 @@ def _seconds(value: str) -> float:
     except ValueError:
         return 0.0
     return seconds if math.isfinite(seconds) else 0.0
+
+
+def find_sitemaps(body: bytes, robots_url: str) -> tuple[str, ...]:
+    """`Sitemap` lines belong to no group, so all of them count."""
+    found: dict[str, None] = {}
+    for record in filter(None, map(_SITEMAP.match, _lines(body))):
+        with suppress(BadUrl):
+            found[resolve(robots_url, record["url"].strip())] = None
+        if len(found) == MAX_SITEMAPS:
+            break
+    return tuple(found)
 
 
 def parse_robots(body: bytes, names: frozenset[str]) -> Rules:

@@ -1,11 +1,11 @@
 """Remembers each origin's robots.txt, or the failure to read it, and decides from that about a URL."""
 
 from collections import OrderedDict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from streams.config import DAY
 from streams.fetch.outcomes import Problem, Reply, status_problem
-from streams.fetch.robots import ALLOW_ALL, Rules, parse_robots
+from streams.fetch.robots import ALLOW_ALL, Rules, find_sitemaps, parse_robots
 from streams.urls.keys import host_of
 
 _RULES_SECONDS = DAY
@@ -28,15 +28,16 @@ class RobotsEntry:
 
     @property
     def weight(self) -> int:
-        return _ENTRY_WEIGHT + (self.answer.count if isinstance(self.answer, Rules) else 0)
+        rules = self.answer
+        return _ENTRY_WEIGHT + (rules.count + len(rules.sitemaps) if isinstance(rules, Rules) else 0)
 
 
-def read_reply(reply: Reply, names: frozenset[str], is_own_origin: bool) -> Rules | Problem:
+def read_reply(url: str, reply: Reply, names: frozenset[str], is_own_origin: bool) -> Rules | Problem:
     """What the last reply on the way to a robots.txt means for the origin's pages."""
     problem = reply.problem
     if problem is None:
         if 200 <= reply.status <= 299:
-            return parse_robots(reply.body, names)
+            return replace(parse_robots(reply.body, names), sitemaps=find_sitemaps(reply.body, url))
         if 300 <= reply.status <= 499 and reply.status != 429:
             return ALLOW_ALL
         problem = status_problem(reply.status)
@@ -99,10 +100,14 @@ class RobotsCache:
         if entry and isinstance(entry.answer, Rules):
             entry.expires = 0.0
 
-    def crawl_delay(self, origin: str) -> float | None:
-        """What the origin's robots.txt asks for, or None if it is unread."""
+    def latest_rules(self, origin: str) -> Rules | None:
+        """What the origin's robots.txt said, however long ago, or None if it is unread."""
         entry = self._entries.get(origin)
-        return entry.answer.crawl_delay if entry and isinstance(entry.answer, Rules) else None
+        return entry.answer if entry and isinstance(entry.answer, Rules) else None
+
+    def crawl_delay(self, origin: str) -> float | None:
+        rules = self.latest_rules(origin)
+        return rules.crawl_delay if rules else None
 
     def host_delay(self, host: str, ceiling: float) -> float:
         """The longest Crawl-delay of the host's origins. One above the ceiling is refused, not waited for."""

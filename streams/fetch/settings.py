@@ -1,15 +1,23 @@
-"""Checks the fetch settings, and derives from them how the crawler names itself."""
+"""Checks the fetch settings, and derives from them what the fetcher works with."""
 
 import re
+import ssl
 from functools import lru_cache
+from pathlib import Path
 
-from streams.config import FetchConfig
+from streams.config import Credential, FetchConfig
 from streams.errors import UsageError
 from streams.fetch.addresses import parse_network
+from streams.fetch.secrets import SECRET_PREFIX, UnusableSecret, read_secret
+from streams.urls.keys import origin_of
+from streams.urls.normalise import BadUrl, normalise
 
 PRODUCT_TOKEN = re.compile(r"[A-Za-z_-]+")  # RFC 9309, section 2.2.1.
 # The contact stands in a header comment, which parentheses and backslashes would break.
 _CONTACT = re.compile(r"[ -'*-\[\]-~]*")
+_ORIGIN = re.compile(r"https?://[^/\\?#@*\s]+/?", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"[A-Za-z0-9_]+")
+_ACCESS_LABEL = re.compile(r"([A-Za-z0-9][A-Za-z0-9_.-]{0,63})?")
 
 
 def check_fetch_config(config: FetchConfig) -> None:
@@ -29,6 +37,70 @@ def check_fetch_config(config: FetchConfig) -> None:
             raise UsageError(
                 f"fetch.allow_networks: {network!r} is not an address or a network such as 10.0.0.0/8"
             ) from None
+    _check_proxy(config)
+    _check_credentials(config.credentials)
+
+
+def check_fetch_environment(config: FetchConfig) -> None:
+    """Raise UsageError if this process lacks a secret or a file that the settings name."""
+    needed = [("fetch.credentials", each.secret, each.kind) for each in config.credentials]
+    if config.proxy_secret:
+        needed.append(("fetch.proxy_secret", config.proxy_secret, "basic"))
+    for setting, name, kind in needed:
+        try:
+            read_secret(name, kind, "")
+        except UnusableSecret as error:
+            raise UsageError(f"{setting}: {error}") from None
+    if config.ca_file:
+        tls_context(config.ca_file)
+
+
+# These checks repeat no value that might be a misplaced password.
+def _check_proxy(config: FetchConfig) -> None:
+    if "@" in config.proxy:
+        raise UsageError(
+            "fetch.proxy: the URL must not hold a user or password, because settings are stored; "
+            f"put user:password into {SECRET_PREFIX}PROXY and set fetch.proxy_secret to PROXY"
+        )
+    if config.proxy and not _plain_origin(config.proxy).startswith("http:"):
+        raise UsageError("fetch.proxy: give an http URL without a path, such as http://proxy.example:3128")
+    if config.proxy_secret:
+        _check_secret_name("fetch.proxy_secret", config.proxy_secret)
+        if not config.proxy:
+            raise UsageError("fetch.proxy_secret: it has no use without fetch.proxy")
+
+
+def _check_credentials(credentials: tuple[Credential, ...]) -> None:
+    origins = set()
+    for number, credential in enumerate(credentials, 1):
+        entry = f"fetch.credentials: entry {number}"
+        origin = _plain_origin(credential.origin)
+        if not origin:
+            raise UsageError(
+                f"{entry}: origin must be one scheme, host and port, such as https://intranet.example, "
+                "without a path, wildcard or password"
+            )
+        if origin in origins:
+            raise UsageError(f"{entry}: {origin} already has credentials")
+        origins.add(origin)
+        _check_secret_name(f"{entry}: secret", credential.secret)
+        if not _ACCESS_LABEL.fullmatch(credential.access):
+            raise UsageError(f"{entry}: access must be a word of up to 64 letters, digits, '_', '.' and '-'")
+
+
+def _check_secret_name(setting: str, name: str) -> None:
+    if not _SECRET_NAME.fullmatch(name) or name.startswith(SECRET_PREFIX):
+        raise UsageError(
+            f"{setting}: give only the NAME of a variable {SECRET_PREFIX}NAME, in letters, digits and '_'"
+        )
+
+
+def _plain_origin(text: str) -> str:
+    """The normalised origin, or nothing if the text is more or less than an origin."""
+    try:
+        return origin_of(normalise(text)) if _ORIGIN.fullmatch(text) else ""
+    except BadUrl:
+        return ""
 
 
 def _check_product_token(setting: str, name: str) -> None:
@@ -50,3 +122,38 @@ def user_agent(config: FetchConfig) -> str:
 def robot_names(agent: str, aliases: tuple[str, ...]) -> frozenset[str]:
     """The names that select a group of robots.txt."""
     return frozenset(name.lower() for name in (agent, *aliases))
+
+
+@lru_cache(maxsize=8)
+def proxy_origin(proxy: str) -> str:
+    return origin_of(normalise(proxy))
+
+
+@lru_cache(maxsize=8)
+def tls_context(ca_file: str) -> ssl.SSLContext:
+    """Trusts the system's roots and the file's certificates."""
+    context = ssl.create_default_context()
+    context.set_alpn_protocols(["http/1.1"])
+    try:
+        context.load_verify_locations(Path(ca_file).expanduser())
+    except ssl.SSLError:
+        raise UsageError(f"fetch.ca_file: {ca_file} holds no certificate in PEM format") from None
+    except OSError as error:
+        raise UsageError(f"fetch.ca_file: cannot read {ca_file}: {error.strerror}") from None
+    return context
+
+
+@lru_cache(maxsize=8)
+def _by_origin(credentials: tuple[Credential, ...]) -> dict[str, Credential]:
+    return {_plain_origin(credential.origin): credential for credential in credentials}
+
+
+def credential_for(config: FetchConfig, url: str) -> Credential | None:
+    """The credential for exactly the origin of this normalised URL."""
+    return _by_origin(config.credentials).get(origin_of(url)) if config.credentials else None
+
+
+def access_label(config: FetchConfig, url: str) -> str:
+    """The label that documents from the URL's origin carry, or nothing."""
+    credential = credential_for(config, url)
+    return credential.access if credential else ""

@@ -1,4 +1,4 @@
-"""Gives requests their turn: first under the host's pace, then under the limit on all connections.
+"""Gives requests their turn: under the host's pace, its address's rate, and the limit on all connections.
 
 A request that waits for its host holds no connection slot, so a slow host delays no other.
 """
@@ -6,9 +6,11 @@ A request that waits for its host holds no connection slot, so a slow host delay
 import asyncio
 import time
 from collections import deque
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from streams.fetch.hosts import Host
+from streams.fetch.hosts import Host, Hosts
+from streams.fetch.neighbours import Booking, SharedAddress
 from streams.fetch.policy import FetchPolicy
 from streams.records.fetching import FetchRequest
 
@@ -25,13 +27,24 @@ async def wait_for_event(event: asyncio.Event, until: float) -> None:
 class Turns:
     """Every turn that `take` or `wait` grants is handed back through `finish` or `withdraw`."""
 
-    def __init__(self, policy: FetchPolicy) -> None:
+    def __init__(
+        self,
+        policy: FetchPolicy,
+        hosts: Hosts,
+        locate: Callable[[str], Awaitable[str]],
+        share: Callable[[], float],
+    ) -> None:
+        self._share = share
+        self._hosts = hosts
+        self._locate = locate
         self._policy = policy
         self._slots_in_use = 0
         self._slot_line: deque[asyncio.Future[None]] = deque()
 
     def take(self, host: Host, terms: FetchRequest) -> bool:
         """Take a turn if there is one right now."""
+        if terms.delay and self._address_gap(terms):
+            return False
         now = time.time()
         if host.waiting or not host.pace.may_start(terms, now) or not self._take_slot():
             return False
@@ -45,7 +58,7 @@ class Turns:
         host.waiting += 1
         try:
             async with host.line:
-                return await self._wait_at_front(host, terms)
+                return await self._book(host, terms) and await self._wait_at_front(host, terms)
         finally:
             host.waiting -= 1
 
@@ -65,6 +78,29 @@ class Turns:
                 self._slots_in_use += 1
                 granted.set_result(None)
 
+    def _address_gap(self, terms: FetchRequest) -> float:
+        hosts = self._policy.config.fetch.hosts_per_address
+        return terms.delay / (hosts * (self._share() or 1.0)) if hosts else 0.0
+
+    async def _book(self, host: Host, terms: FetchRequest) -> bool:
+        """Return whether the lease gets its part of the address's time."""
+        gap = self._address_gap(terms)
+        address = await self._locate(host.name) if gap else ""
+        if not address:
+            host.address = host.booking = None
+            return True
+        host.address, booking, now = self._hosts.address(address), host.booking, time.time()
+        if booking is None or booking.lease not in (None, terms.lease):
+            wanted = 1 + len(host.queue) + len(host.robots_loads)
+            possible = 1 + max(terms.deadline - now, 0.0) / max(terms.delay, host.pace.crawl_delay)
+            booking = host.booking = host.address.book(int(min(wanted, possible)), gap, now)
+        if booking.lease is None and not booking.suits(terms, now):
+            host.pace.pause(booking.comeback(now))
+            return False
+        booking.lease = terms.lease
+        host.pace.pause(booking.start)
+        return True
+
     async def _wait_at_front(self, host: Host, terms: FetchRequest) -> bool:
         pace = host.pace
         while not _is_too_late(host, terms):
@@ -74,12 +110,33 @@ class Turns:
                 host.request_ended = asyncio.Event()
                 await wait_for_event(host.request_ended, allowed if allowed > now else terms.deadline)
                 host.request_ended = None
-            elif self._take_slot() or await self._wait_for_slot(terms.deadline):
-                now = time.time()
-                if pace.may_start(terms, now):
-                    pace.start(now)
-                    return True
-                self._free_slot()
+            elif host.address and host.booking:
+                async with host.address.line:
+                    if host.address.next_start > terms.deadline:
+                        return False
+                    if await self._start_on_address(host, terms, host.address, host.booking):
+                        return True
+            elif await self._start(host, terms):
+                return True
+        return False
+
+    async def _start_on_address(
+        self, host: Host, terms: FetchRequest, address: SharedAddress, booking: Booking
+    ) -> bool:
+        while (seconds := address.next_start - time.time()) > 0:
+            await asyncio.sleep(max(seconds, _SHORTEST_WAIT_SECONDS))
+        if not await self._start(host, terms):
+            return False
+        address.start(booking, self._address_gap(terms), time.time())
+        return True
+
+    async def _start(self, host: Host, terms: FetchRequest) -> bool:
+        if self._take_slot() or await self._wait_for_slot(terms.deadline):
+            now = time.time()
+            if host.pace.may_start(terms, now):
+                host.pace.start(now)
+                return True
+            self._free_slot()
         return False
 
     def _take_slot(self) -> bool:

@@ -7,7 +7,7 @@ import time
 import msgspec
 import uvloop
 
-from streams.config import Config, FetchConfig
+from streams.config import Config, FetchConfig, WarcConfig
 from streams.fetch.fetcher import Fetcher
 from streams.records.fetching import FetchRequest
 
@@ -15,8 +15,9 @@ _LEASES = itertools.count(1)
 
 
 class Policy:
-    def __init__(self, **settings):
-        self.config = Config(fetch=FetchConfig(**{"allow_networks": ("127.0.0.0/8",), **settings}))
+    def __init__(self, warc="", **settings):
+        fetch = FetchConfig(**{"allow_networks": ("127.0.0.0/8",), **settings})
+        self.config = Config(fetch=fetch, warc=WarcConfig(dir=str(warc)))
         self.trusted = set()
         self.uncovered = set()
 

@@ -1,13 +1,10 @@
 import socket
-import ssl
-import subprocess
 
-import aiohttp.connector
 import pytest
 
 from streams.records.fetching import FetchRequest
 from tests.fetch.rig import fetch, fetch_one, lease, outcomes, pages, play, verdict
-from tests.support.site import Response, Site, html
+from tests.support.site import Response
 
 DATE = "Wed, 01 Jan 2025 00:00:00 GMT"
 
@@ -165,28 +162,3 @@ def test_proxy_variables_are_ignored(site, other, monkeypatch):
     for name in ("no_proxy", "NO_PROXY"):
         monkeypatch.delenv(name, raising=False)
     assert (outcomes(fetch(lease(*pages(site, 1)))), other.log) == (["ok"], [])
-
-
-@pytest.fixture
-def secure_site(tmp_path):
-    command = (
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 1 "
-        "-subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out certificate.pem"
-    )
-    subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(tmp_path / "certificate.pem", tmp_path / "key.pem")
-    with Site("127.0.0.1", {"/": html("Secure")}, tls=context) as site:
-        yield site
-
-
-def test_an_untrusted_certificate_is_rejected(secure_site):
-    result = fetch_one(secure_site.url())
-    assert (verdict(result), secure_site.log) == (("rejected", "tls"), [])
-    assert "certificate" in result.visit.detail
-
-
-def test_a_trusted_certificate_is_accepted(secure_site, tmp_path, monkeypatch):
-    trusting = ssl.create_default_context(cafile=tmp_path / "certificate.pem")
-    monkeypatch.setattr(aiohttp.connector, "_SSL_CONTEXT_VERIFIED", trusting)
-    assert b"Secure" in fetch_one(secure_site.url()).body

@@ -90,8 +90,9 @@ def test_unreachable_robots_fails_every_url_on_one_attempt(site, response, cause
     assert site.paths() == ["/robots.txt"]
 
 
-def test_the_crawl_resumes_when_robots_recovers(site):
-    answers = iter([Response(503), Response(503), plain(FORBID_0)])
+@pytest.mark.parametrize("status", [503, 429])
+def test_the_crawl_resumes_when_robots_recovers(site, status):
+    answers = iter([Response(status, {"Retry-After": "0.01"})] * 2 + [plain(FORBID_0)])
     site.pages["/robots.txt"] = lambda _: next(answers)
 
     async def scenario(rig):
@@ -160,3 +161,28 @@ def test_a_redirect_to_a_paused_host_defers_until_it_is_free(site, other):
     paused, result = play(scenario)
     assert (result.visit.outcome, result.visit.next_allowed) == ("deferred", paused.visit.next_allowed)
     assert "/rules" not in other.paths()
+
+
+def test_sitemaps_are_reported_when_asked_for_even_with_a_denied_page(site, other):
+    lines = ["Sitemap: map.xml", FORBID_0, "SITEMAP:HTTP://B.example:80/m # old", "Sitemap: /in/map.xml"]
+    site.pages["/robots.txt"] = redirect(other.url("/in/robots.txt"))
+    other.pages["/in/robots.txt"] = plain("\r\n".join([*lines, "Sitemap: http://[", "Sitemap: # none"]))
+    results = fetch(lease(*pages(site, 2), wants_sitemaps=True) + lease(site.url("/2")))
+    expected = [other.url("/in/map.xml"), "http://b.example/m"]
+    assert outcomes(results) == ["denied", "ok", "ok"]
+    assert [result.visit.sitemaps for result in results] == [expected, expected, None]
+
+
+@pytest.mark.parametrize(
+    ("response", "count"),
+    [
+        (Response(404), 0),
+        (Response(500), None),
+        (plain("".join(f"Sitemap: /{number}\n" for number in range(1500))), 1000),
+        (plain("Sitemap: /map\nUser-agent: *\nCrawl-delay: 400"), None),
+    ],
+)
+def test_sitemaps_are_bounded_and_unknown_if_unread_or_deferred(site, response, count):
+    site.pages["/robots.txt"] = response
+    (result,) = fetch(lease(site.url("/0"), wants_sitemaps=True))
+    assert (None if result.visit.sitemaps is None else len(result.visit.sitemaps)) == count

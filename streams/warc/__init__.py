@@ -1,0 +1,1 @@
+"""Archives responses as WARC 1.1."""

@@ -1,0 +1,81 @@
+"""Writes fetch results to a folder of WARC files, which other processes may be writing to as well."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from streams.config import Config
+from streams.errors import CrawlError
+from streams.fetch.settings import access_label
+from streams.records.fetching import FetchedContent
+from streams.warc import records
+from streams.warc.files import OpenFile, complete_abandoned
+from streams.warc.originals import Originals
+
+
+class WarcWriter:
+    """Use it from one thread at a time. Every method blocks, and raises CrawlError if the disk fails it.
+
+    `config` may be replaced while it runs. The folder stays the same.
+    """
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self._folder = Path(config.warc.dir).expanduser().absolute()
+        self._file: OpenFile | None = None
+        self._originals = Originals()
+        with self._explaining():
+            self._folder.mkdir(parents=True, exist_ok=True)
+            complete_abandoned(self._folder)
+            # Shows now, and not at the first page, that the folder takes files and locks.
+            OpenFile(self._folder).complete()
+
+    def write(self, content: FetchedContent) -> None:
+        visit = content.visit
+        if not visit.http_status or (
+            visit.authenticated and not access_label(self.config.fetch, content.url)
+        ):
+            return
+        capture = records.Capture.of(content)
+        original = self._originals.find(content, capture)
+        if original and (original.url, original.date) == (capture.url, capture.date):
+            return  # The same result was delivered twice.
+        if original or visit.outcome == "not_modified":
+            self._append(records.revisit(content, capture, original))
+        else:
+            self._append(records.response(content, capture))
+        # A public page must not depend on a record that may be withheld.
+        if not visit.authenticated:
+            self._originals.note(content, original or capture)
+
+    def sync(self) -> None:
+        """Return once everything written so far is on disk."""
+        if self._file:
+            with self._explaining():
+                self._file.sync()
+
+    def close(self) -> None:
+        """Complete the current file. A later `write` begins another."""
+        file, self._file = self._file, None
+        if file:
+            with self._explaining():
+                file.complete()
+
+    def _append(self, record: bytes) -> None:
+        with self._explaining():
+            if self._file is None:
+                complete_abandoned(self._folder)
+                self._file = OpenFile(self._folder)
+            if not self._file.size:
+                self._file.append(records.warcinfo(self._file.name, self.config.fetch))
+            self._file.append(record)
+        if self._file.size >= self.config.warc.max_bytes:
+            self.close()
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
+            raise CrawlError(f"cannot write WARC files to {self._folder}: {cause}") from error

@@ -8,7 +8,6 @@ from xxhash import xxh3_64
 
 from streams.compression import pack_text
 from streams.config import Config
-from streams.fetch.settings import access_label
 from streams.parse.dates import is_plausible
 from streams.parse.directives import NOFOLLOW, NOINDEX, header_directives, robot_names
 from streams.parse.document import MAX_TEXT_BYTES, Document, Refresh, Refused, Unsupported
@@ -88,6 +87,9 @@ class Parser:
             document.dropped["nofollow"] += len(document.anchor_by_target)
             document.anchor_by_target = {}
         if content.visit.authenticated:
+            # Slow to import, and few crawls need it.
+            from streams.fetch.settings import access_label
+
             label = access_label(self._config.fetch, content.url)
             document = confined(content.url, document, label)
             headers = headers if label else {}

@@ -126,7 +126,7 @@ def test_live_pages_end_up_once_and_dead_ones_go(crawl, core, serve):
     fill(core, {"ab" * 16: site.url("/digest")})
 
     def adopt_and_crawl():
-        (counts,) = crawl.json("adopt", "--solr", core)
+        (counts,) = crawl.json("adopt", "--solr", core, "--set", "kafka.partitions=3")
         crawl.crawl(options=(*FAST, *LOOPBACK))
         found = titles(core)
         # Either copy may be the one that is kept.

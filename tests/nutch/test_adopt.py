@@ -14,7 +14,7 @@ from streams.nutch.core import core_pages, page_url
 from streams.urls.keys import url_key
 from tests.support.runtimes import FAST, LOOPBACK, Cluster
 from tests.support.services import make_document, solr_documents
-from tests.support.site import html, redirect
+from tests.support.site import Response, html, redirect
 
 # Name: type, stored, indexed, multi-valued.
 NUTCH_FIELDS = {
@@ -118,7 +118,7 @@ def test_live_pages_end_up_once_and_dead_ones_go(crawl, core, serve):
     site = serve(2, {f"/{name}": html(name, f"All about {name} ids") for name in names})
     site.pages |= {"/plain-copy": site.pages["/plain"], "/moved": redirect("/plain")}
     down = serve(3)
-    down.stop()
+    down.fallback = Response(503, {"Retry-After": "3600"})  # Spares the test the quick retries.
     urls = [site.url(path) for path in ("/plain", "/plain-copy", "/dead", "/moved", "/session?utm_source=x")]
     untouched = {url_key(down.url()).decode(): down.url(), "ftp://127.0.0.2/": "ftp://127.0.0.2/", "note": ""}
     keyed = [site.url(path) for path in ("/reversed", "/plain", "/dead")]

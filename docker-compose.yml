@@ -23,7 +23,6 @@ services:
       KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: 1
       KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: 1
       KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS: 0
-      KAFKA_SOCKET_REQUEST_MAX_BYTES: 134217728
     volumes:
       - kafka:/var/lib/kafka/data
     healthcheck:

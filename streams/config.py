@@ -23,7 +23,7 @@ class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class CrawlConfig(Section, frozen=True):
-    scope: Literal["prefix", "host", "domain", "any"] = "host"
+    scope: Literal["prefix", "host", "domain", "any"] | None = None
     depth: Count | None = None
     max_pages: Count | None = None
     include: tuple[str, ...] = ()
@@ -177,3 +177,8 @@ class Config(Section, frozen=True):
     warc: WarcConfig = field(default_factory=WarcConfig)
     plugins: PluginsConfig = field(default_factory=PluginsConfig)
     kafka: KafkaConfig = field(default_factory=KafkaConfig)
+
+    @property
+    def scope(self) -> str:
+        """Unless a scope is given as well, a Nutch filter file alone decides."""
+        return self.crawl.scope or ("any" if self.rules.regex_filter else "host")

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -19,9 +20,14 @@ from streams.records.control import (
     TrustedHost,
 )
 from streams.urls.keys import host_of, host_prefix, url_key
-from streams.urls.scope import Scope, key_ranges, passes_rules, site_of
+from streams.urls.normalise import BadUrl
+from streams.urls.rewrite import Rewriter
+from streams.urls.rules import UrlRules
+from streams.urls.scope import Scope, key_ranges, site_of
 
 POLITE_DELAY = FetchConfig().delay
+
+_CHANGES_PER_RESCAN = 20_000
 
 _Judgement = Settings | ScopeRoot | TrustedHost | Order
 """A record that changes how stored URLs are judged."""
@@ -70,6 +76,8 @@ class Control:
                     self.budget = record
             case Order(kind="rank" | "reindex"):
                 self._orders[record.kind][record.target] = record.time
+            case ScopeRoot() if record.host in self.scope.sites and self.config.scope != "prefix":
+                self.scope.add(record)  # It admits nothing new, and a change of scope rescans everything.
             case _:
                 self._apply_judgement(record)
                 self._judgements.append((position, record))
@@ -79,6 +87,8 @@ class Control:
             case Settings():
                 self.config = msgspec.json.decode(record.values, type=Config)
                 self.settings = record
+                for made_from_config in ("rules", "_rewriter"):
+                    vars(self).pop(made_from_config, None)
                 fast_hosts = self.config.fetch.fast_hosts
                 self._fast_sites = None if fast_hosts is None else frozenset(map(site_of, fast_hosts))
             case ScopeRoot():
@@ -88,9 +98,24 @@ class Control:
             case Order():
                 self._orders[record.kind][record.target] = record.time
 
+    @cached_property
+    def rules(self) -> UrlRules:
+        return UrlRules(self.config)
+
+    @cached_property
+    def _rewriter(self) -> Rewriter:
+        return Rewriter(self.config)
+
+    def rewrite(self, url: str) -> str:
+        """For URLs that a user gives. One that the rules would spoil is left as it is."""
+        try:
+            return self._rewriter.rewrite(url)
+        except BadUrl:
+            return url
+
     def covers(self, url: str) -> bool:
-        crawl = self.config.crawl
-        return self.scope.contains(url, crawl.scope) and passes_rules(url, crawl)
+        """For a hop that the fetcher follows by itself. Traps are left to crawldb, which knows the time."""
+        return self.scope.contains(url, self.config.scope) and not self.rules.rejection(url, 0.0)
 
     def trusts(self, host: str) -> bool:
         return host in self._trusted_since
@@ -110,26 +135,36 @@ class Control:
         orders = self._orders[kind]
         if not orders:
             return 0.0
-        return max(orders.get(target, 0.0) for target in ("", url, url and host_of(url)))
+        return max(orders.get(url, 0.0), self.ordered_for_host_at(kind, url and host_of(url)))
+
+    def ordered_for_host_at(self, kind: OrderKind, host: str) -> float:
+        orders = self._orders[kind]
+        return max(orders.get(host, 0.0), orders.get("", 0.0))
 
     @property
     def index_is_behind(self) -> bool:
         return any(backlog.full for backlog in self.backlogs.values())
 
     def next_rescan(self, after: int) -> tuple[int, list[bytes]] | None:
-        """The first change past a position, with the prefixes of the keys that it bears on."""
-        index = bisect_right(self._judgements, after, key=lambda entry: entry[0])
-        if index == len(self._judgements):
+        """Prefixes of the keys that the changes past a position bear on, and the position of the last one."""
+        start = bisect_right(self._judgements, after, key=lambda entry: entry[0])
+        changes = self._judgements[start : start + _CHANGES_PER_RESCAN]
+        if not changes:
             return None
-        position, record = self._judgements[index]
+        prefixes = {prefix for _, record in changes for prefix in self._bears_on(record)}
+        if b"" in prefixes:
+            return self._judgements[-1][0], [b""]
+        return changes[-1][0], sorted(prefixes)
+
+    def _bears_on(self, record: _Judgement) -> list[bytes]:
         match record:
             case ScopeRoot():
-                return position, key_ranges(record.host, self.config.crawl.scope)
+                return key_ranges(record.host, self.config.scope)
             case TrustedHost():
-                return position, [host_prefix(record.host)]
+                return [host_prefix(record.host)]
             case Order() if record.target:
-                return position, [(url_key if "/" in record.target else host_prefix)(record.target)]
-        return position, [b""]
+                return [(url_key if "/" in record.target else host_prefix)(record.target)]
+        return [b""]
 
 
 def _keep_newer(by_partition: dict[int, Any], record: Activity | Backlog) -> None:

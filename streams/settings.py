@@ -5,17 +5,20 @@ import json
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
+from zlib import crc32
 
 import msgspec
 from msgspec import Struct, structs
 
-from streams.config import Config
+from streams.config import Config, RuleFile
 from streams.control import POLITE_DELAY, Control
 from streams.errors import UsageError
 from streams.records.control import Settings
 from streams.records.fetching import Seed
 from streams.records.pages import MergedPage
+from streams.urls.rewrite import Rewriter
+from streams.urls.rules import UrlRules
 from streams.urls.scope import root_of
 
 Values = dict[str, Any]
@@ -26,7 +29,12 @@ _TYPES: dict[str, Any] = {
     for section in structs.fields(Config)
     for setting in structs.fields(section.type)
 }
+RULE_FILES = [name for name, kind in _TYPES.items() if RuleFile in get_args(kind)]
+_PATHS = ("fetch.ca_file", "warc.dir")
 _LARGEST_FILE = 16 << 20
+
+PROVISIONAL = 0.0
+"""The time of a cluster's settings that its first worker may still add to."""
 
 ENVIRONMENT_PREFIX = "STREAMCRAWL_"
 _SHORT_VARIABLES = {"KAFKA": "kafka.brokers", "NAME": "kafka.name", "SOLR": "index.solr"}
@@ -46,8 +54,25 @@ def _is_list(kind: Any) -> bool:
     return any(get_origin(each) is tuple for each in (kind, *get_args(kind)))
 
 
-def read_value(name: str, value: object, where: str) -> Any:
-    """Text is converted to the setting's type, and a lone value to a list of one."""
+def _read_text(path: Path) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(_LARGEST_FILE + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    if len(text) > _LARGEST_FILE:
+        raise UsageError(f"{path}: a file of settings or rules may hold {_LARGEST_FILE >> 20} MiB at most")
+    return text
+
+
+def _choices(kind: Any) -> tuple[str, ...]:
+    return next((get_args(each) for each in (kind, *get_args(kind)) if get_origin(each) is Literal), ())
+
+
+def read_value(name: str, value: object, where: str, folder: Path = Path()) -> Any:
+    """Text becomes the setting's type, a lone value a list of one, and a path an absolute one."""
     if name not in _TYPES:
         raise _unknown(name, _TYPES, where)
     kind, given = _TYPES[name], value
@@ -57,12 +82,17 @@ def read_value(name: str, value: object, where: str) -> Any:
             return None
         if _is_list(kind):
             value = _read_list(value, where)
-        elif "Literal" in repr(kind):
+        elif _choices(kind):
             value = value.lower()
+        elif name in RULE_FILES:
+            path = folder / Path(value).expanduser()
+            value = {"path": str(path.absolute()), "text": _read_text(path)} if value else None
+        elif name in _PATHS and value:
+            value = str((folder / Path(value).expanduser()).absolute())
     try:
         return msgspec.to_builtins(msgspec.convert(value, kind, strict=False))
     except msgspec.ValidationError as error:
-        choices = get_args(kind) if "Literal" in repr(kind) else ()
+        choices = _choices(kind)
         cause = f"expected one of {', '.join(choices)}" if choices else str(error).replace("`", "").lower()
         raise UsageError(f"{where}: {name} cannot be {given!r}: {cause}") from None
 
@@ -78,18 +108,21 @@ def _read_list(text: str, where: str) -> Any:
 
 def from_file(path: str) -> Values:
     try:
-        with Path(path).open(encoding="utf-8-sig") as file:
-            text = file.read(_LARGEST_FILE + 1)
-        if len(text) > _LARGEST_FILE:
-            raise UsageError(f"{path}: a configuration file may hold {_LARGEST_FILE >> 20} MiB at most")
-        sections = tomllib.loads(text)
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+        sections = tomllib.loads(_read_text(Path(path)))
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path} is not valid TOML: {error}") from None
-    return {name: read_value(name, value, path) for name, value in flatten(sections).items()}
+    return {
+        name: read_value(name, value, path, Path(path).parent) for name, value in flatten(sections).items()
+    }
+
+
+def reread_rule_files(values: Values) -> Values:
+    """A remembered file that has gone keeps its remembered text."""
+    return values | {
+        name: read_value(name, values[name]["path"], name)
+        for name in RULE_FILES
+        if values.get(name) and Path(values[name]["path"]).exists()
+    }
 
 
 def from_environment(environment: Mapping[str, str]) -> Values:
@@ -97,7 +130,12 @@ def from_environment(environment: Mapping[str, str]) -> Values:
     values = {}
     for variable, text in environment.items():
         suffix = variable.removeprefix(ENVIRONMENT_PREFIX).replace("__", "_")
-        if not variable.startswith(ENVIRONMENT_PREFIX) or suffix in _OTHER_VARIABLES or not text:
+        if (
+            not variable.startswith(ENVIRONMENT_PREFIX)
+            or suffix in _OTHER_VARIABLES
+            or not text
+            or suffix.startswith("SECRET_")
+        ):
             continue
         if suffix not in names:
             known = (ENVIRONMENT_PREFIX + each for each in (*names, *_OTHER_VARIABLES))
@@ -138,9 +176,12 @@ def _nest(values: Values) -> dict[str, dict[str, Any]]:
 
 def to_config(values: Values) -> Config:
     from streams.fetch.settings import check_fetch_config
+    from streams.parse.settings import check_parse_config
 
     config = msgspec.convert(_nest(values), Config)
     check_fetch_config(config.fetch)
+    check_parse_config(config)
+    UrlRules(config), Rewriter(config)  # Making them checks them.
     if config.schedule.min_seconds > config.schedule.max_seconds:
         raise UsageError("schedule.min_seconds is above schedule.max_seconds")
     for name in ("include", "exclude"):
@@ -150,8 +191,10 @@ def to_config(values: Values) -> Config:
 
 
 def value_in(config: Config, name: str) -> Any:
+    """What the setting comes to. A rule file may lie elsewhere on each worker, so only its text counts."""
     section, _, setting = name.partition(".")
-    return msgspec.to_builtins(getattr(getattr(config, section), setting))
+    value = config.scope if name == "crawl.scope" else getattr(getattr(config, section), setting)
+    return f"text with checksum {crc32(value.text.encode()):08x}" if isinstance(value, RuleFile) else value
 
 
 def remembered(control: Control) -> Values:
@@ -163,9 +206,13 @@ def to_record(values: Values, now: float) -> Settings:
 
 
 def describe(values: Values) -> str:
-    return ", ".join(
-        f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in sorted(values.items())
-    )
+    def shown(name: str, value: Any) -> str:
+        text = msgspec.json.encode(
+            value["path"] if name in RULE_FILES and isinstance(value, dict) else value
+        ).decode()
+        return text if len(text) <= 200 else f"{text[:200]}..."
+
+    return ", ".join(f"{name}={shown(name, value)}" for name, value in sorted(values.items()))
 
 
 def confine_delay(control: Control, records: Sequence[Struct], now: float) -> Settings | None:

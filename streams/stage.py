@@ -107,6 +107,7 @@ class Stage(ABC):
     def __init__(self, table: Table, control: Control) -> None:
         self.table = table
         self.control = control
+        self.is_idle = True
 
     @abstractmethod
     def apply(self, key: bytes, fact: Any) -> None:

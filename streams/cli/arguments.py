@@ -61,6 +61,7 @@ def _add_crawl_options(parser: argparse.ArgumentParser) -> None:
         "private addresses to allow",
         action="append",
     )
+    _setting(group, "--warc", "warc.dir", "DIR", "archive every response in this folder")
     switch = argparse.BooleanOptionalAction
     group.add_argument(
         "--index", dest="index.enabled", action=switch, help="build a search index (default yes)"
@@ -133,6 +134,12 @@ def _add_steering_commands(command: Any) -> None:
     merge = command("merge", "merge:merge", "fold other crawls' pages and links into this one")
     merge.add_argument("sources", nargs="+", metavar="SOURCE", help="a folder, or kafka://HOST:PORT/NAME")
 
+    adopt = command("adopt", "adopt:adopt", "take over the Solr core, given by --solr, that Nutch has filled")
+    _setting(adopt, "--partitions", "kafka.partitions", "N", "for a new crawl's topics (default 6)")
+    nutch = command("import-nutch", "import_nutch:import_nutch", "turn Nutch's conf folder into our TOML")
+    nutch.add_argument("conf", metavar="CONF")
+    nutch.add_argument("--output", metavar="FILE", help="default: stdout")
+
     command("reindex", "reindex:reindex", "fill a search index from the stored pages, with no fetch")
     for name, text in (
         ("wait", "return once the crawl is idle"),
@@ -147,6 +154,10 @@ def _add_reading_commands(command: Any) -> None:
     search = command("search", "reading:search", "search the index")
     search.add_argument("query", nargs="+")
     search.add_argument("--limit", type=_count, default=10, metavar="N", help="default %(default)s")
+
+    search.add_argument(
+        "--access", action="append", default=[], metavar="LABEL", help="also documents with this label"
+    )
 
     command("export", "reading:export", "print every indexed document as JSON Lines")
 

@@ -12,8 +12,10 @@ from streams.cli.main import INTERRUPTED
 from streams.cli.options import GivenSeeds, folder_path, given_values
 from streams.cli.progress import Progress
 from streams.cli.summary import print_summary, require_a_fetched_seed
-from streams.config import IndexConfig
+from streams.config import Config, IndexConfig
 from streams.errors import UsageError
+from streams.fetch.settings import check_fetch_environment
+from streams.index.sinks import check_sink
 from streams.records.control import Order, TrustedHost
 from streams.records.fetching import Seed
 from streams.runtime.embedded.engine import Engine
@@ -40,7 +42,7 @@ def crawl(options: Namespace) -> int:
     if not folder.exists():
         if seeds.is_empty:
             raise UsageError(f"there is no crawl in {folder.path} to resume; give a URL or --seeds")
-        _check_solr(settings.to_config(given).index)
+        _check(given)
 
     started = time.time()
     run = run_crawl(folder, given, seeds, refetch=options.refetch, forever=options.forever)
@@ -81,10 +83,12 @@ def _adopt_settings(folder: Folder, engine: Engine, given: Values) -> IndexConfi
         kept.pop("fetch.fast_hosts", None)
     if given.get("index.solr"):
         kept.pop("index.enabled", None)
-    values = kept | given
-    index = settings.to_config(values).index
-    if identity := _check_solr(index):
-        values["index.solr"] = identity  # A password is not remembered.
+    values = settings.reread_rule_files(kept) | given
+    index = _check(values).index
+    if index.solr:
+        from streams.index.solr import SolrIndex
+
+        values["index.solr"] = SolrIndex(index.solr, index.id_style).identity  # A password is not remembered.
 
     log.info(
         "crawling in %s; %s",
@@ -97,14 +101,11 @@ def _adopt_settings(folder: Folder, engine: Engine, given: Values) -> IndexConfi
     return index
 
 
-def _check_solr(index: IndexConfig) -> str | None:
-    if not (index.enabled and index.solr):
-        return None
-    from streams.index.solr import SolrIndex
-
-    solr = SolrIndex(index.solr, index.id_style)
-    solr.check()
-    return solr.identity
+def _check(values: Values) -> Config:
+    config = settings.to_config(values)
+    check_fetch_environment(config.fetch)
+    check_sink(config.index)
+    return config
 
 
 def _inject(engine: Engine, seeds: Iterable[Seed], delay_is_remembered: bool) -> None:

@@ -47,9 +47,11 @@ def search(options: Namespace) -> None:
     if given.index.solr:
         from streams.index.solr import SolrIndex
 
-        hits = SolrIndex(given.index.solr, given.index.id_style).search(text, options.limit)
+        hits = SolrIndex(given.index.solr, given.index.id_style).search(
+            text, options.limit, tuple(options.access)
+        )
     else:
-        hits = target.reader().search(text, options.limit)
+        hits = target.reader().search(text, options.limit, tuple(options.access))
     print_hits(hits, options.json)
 
 
@@ -68,7 +70,8 @@ def readseg(options: Namespace) -> None:
     page, text = whole.page, whole.text
     outlinks = list(zip(whole.targets, whole.anchors, strict=True))
     fields = {
-        "url": url,
+        "url": page.url,
+        "kind": page.kind,
         "status": page.status,
         "reason": page.reason or None,
         "http_status": page.http_status or None,
@@ -83,9 +86,14 @@ def readseg(options: Namespace) -> None:
             "lang": text.language,
             "description": text.description,
             "keywords": text.keywords,
+            "published": iso_time(text.published_time),
+            "modified": iso_time(text.modified_time),
+            "access": text.access,
+            "fields": text.fields,
         }
         if text
         else {},
+        "dropped_links": page.dropped,
         "text": text and unpack_text(text.text_zstd),
     }
     if options.json:

@@ -37,8 +37,11 @@ def _subjects(options: Namespace) -> list[str]:
 def recrawl(options: Namespace) -> None:
     if not (options.targets or options.all):
         raise UsageError("give a URL, a host or --all")
-    subjects = _subjects(options)
-    open_target(options)[0].order([Order("recrawl", subject, time.time()) for subject in subjects])
+    target, subjects = open_target(options)[0], _subjects(options)
+    if any("/" in subject for subject in subjects):
+        rewrite = target.control().rewrite
+        subjects = [rewrite(subject) if "/" in subject else subject for subject in subjects]
+    target.order([Order("recrawl", subject, time.time()) for subject in subjects])
     if options.json:
         print_json({"due": subjects if options.targets else "all"})
     else:

@@ -8,7 +8,7 @@ from typing import Any
 from streams.cli.output import counted, print_json, printable, with_iso_times
 from streams.errors import CrawlError
 from streams.monitor.reader import PAGES, TALLIES
-from streams.monitor.status import by_reason
+from streams.monitor.status import named
 from streams.monitor.times import iso_time
 from streams.runtime.embedded.reader import FolderReader
 
@@ -49,7 +49,7 @@ def require_a_fetched_seed(reader: FolderReader) -> None:
 
 def _refusals(reader: FolderReader) -> Iterator[dict[str, Any]]:
     for tally in reader.read(TALLIES):
-        for reason, urls in by_reason(tally.counts).items():
+        for reason, urls in named(tally.counts, "reason").items():
             if tally.host and reason in _REFUSALS:
                 yield {"host": tally.host, "reason": reason, "urls": urls}
 
@@ -58,7 +58,7 @@ def print_summary(reader: FolderReader, fetches: int, seconds: float, as_json: b
     status, limit = reader.status(), reader.config.crawl.max_pages
     refused = heapq.nlargest(_HOSTS_SHOWN, _refusals(reader), key=lambda each: each["urls"])
     if as_json:
-        names = ("total", "by_status", "by_reason", "documents", "held_deletes", "next_fetch_time")
+        names = ("total", "by_status", "by_reason", "dropped", "documents", "held_deletes", "next_fetch_time")
         fields = with_iso_times(status)
         print_json(
             {
@@ -78,6 +78,8 @@ def print_summary(reader: FolderReader, fetches: int, seconds: float, as_json: b
     print(f"Results: {listed(status.by_status)}")
     if status.by_reason:
         print(f"Reasons: {listed(status.by_reason)}")
+    if status.dropped:
+        print(f"Links left out: {printable(listed(status.dropped))}")
     for each in refused:
         print(
             f"Refused: {printable(each['host'])}, {counted(each['urls'], 'URL')}: {_REFUSALS[each['reason']]}"

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from streams.cli.options import folder_path, given_values
 from streams.config import Config
+from streams.control import Control
 from streams.errors import UsageError
 from streams.monitor.reader import Reader
 from streams.records.control import ControlRecord
@@ -16,6 +17,13 @@ from streams.settings import to_config
 
 class Target(Protocol):
     def reader(self) -> Reader: ...
+
+    def control(self) -> Control:
+        """An empty one if the crawl has yet to start."""
+
+    def config(self) -> Config: ...
+
+    def adopt(self, seeds: Iterable[Seed], solr: str) -> None: ...
 
     def inject(self, seeds: Iterable[Seed]) -> None: ...
 

@@ -10,7 +10,8 @@ from streams.cli.arguments import ROLES
 from streams.cli.options import folder_path, given_values
 from streams.control import Control
 from streams.errors import UsageError
-from streams.index.solr import SolrIndex
+from streams.fetch.settings import check_fetch_environment
+from streams.index.sinks import check_sink
 from streams.runtime.kafka.broadcast import catch_up, publish
 from streams.runtime.kafka.cluster import Cluster
 from streams.runtime.kafka.outbound import Outbound
@@ -20,7 +21,7 @@ from streams.settings import Values
 
 log = logging.getLogger(__name__)
 
-_OWN_SETTINGS = ("kafka.", "index.solr", "index.enabled")
+_OWN_SETTINGS = ("kafka.", "index.solr", "index.enabled", "index.writer", "parse.processes")
 """All others are the whole cluster's."""
 
 
@@ -38,11 +39,12 @@ def worker(options: Namespace) -> None:
     with lock_folder(folder, "worker"):
         partitions = cluster.create_topics()
         control = catch_up(cluster, Control())
-        index = settings.to_config(settings.remembered(control) | given).index
-        if "index" in roles and index.enabled:
-            if index.solr:
-                SolrIndex(index.solr, index.id_style).check()
-            else:
+        config = settings.to_config(settings.remembered(control) | given)
+        if "fetch" in roles:
+            check_fetch_environment(config.fetch)
+        if "index" in roles and config.index.enabled:
+            check_sink(config.index)
+            if not (config.index.solr or config.index.writer):
                 log.warning("without --solr, documents are stored but not made searchable")
         _agree_on_settings(cluster, control, shared, options.change_settings)
         log.info("joining %r at %s as %s", config.kafka.name, config.kafka.brokers, ", ".join(roles))
@@ -52,7 +54,7 @@ def worker(options: Namespace) -> None:
         stop = asyncio.Event()
 
         async def work() -> None:
-            await Worker(cluster, partitions, roles, folder, control, index).run(stop)
+            await Worker(cluster, partitions, roles, folder, control, config).run(stop)
 
         run_until_stopped(work(), stop.set)
 
@@ -61,9 +63,13 @@ def _agree_on_settings(cluster: Cluster, control: Control, given: Values, change
     """The first worker's settings become the crawl's. Later workers take them over."""
 
     def disagreements() -> list[str]:
-        return [name for name, value in given.items() if settings.value_in(control.config, name) != value]
+        ours = settings.to_config(settings.remembered(control) | given)
+        return [
+            name for name in given if settings.value_in(control.config, name) != settings.value_in(ours, name)
+        ]
 
-    if control.settings is None or (change and disagreements()):
+    is_first = control.settings is None or control.settings.time == settings.PROVISIONAL
+    if is_first or (change and disagreements()):
         publish(Outbound(cluster), [settings.to_record(settings.remembered(control) | given, time.time())])
         catch_up(cluster, control)
     if names := disagreements():

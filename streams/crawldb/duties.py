@@ -11,10 +11,9 @@ from streams.config import DAY, MINUTE
 from streams.control import Control
 from streams.crawldb import keys
 from streams.crawldb.keys import timed_slot
-from streams.crawldb.node import STEP, UNREACHABLE, Node, drifted
+from streams.crawldb.node import SEED_SCORE, STEP, UNREACHABLE, Node, drifted
 from streams.records.pages import Page
-from streams.urls.keys import host_of, host_prefix
-from streams.urls.scope import passes_rules
+from streams.urls.keys import host_of, host_prefix, origin_of
 
 RANK_TOLERANCE = 0.0025
 """For a seed. What is held back adds up along a path, so the tolerance narrows with the distance."""
@@ -25,17 +24,21 @@ RELINK_WAIT = 5 * MINUTE
 REMOVE_WAIT = 10 * MINUTE
 FIRST_RELIST_WAIT = 10 * MINUTE
 
-_LIFTED_BY_SETTINGS = frozenset({"private_address", "crawl_delay", "too_large"})
+_LIFTED_BY_SETTINGS = frozenset({"private_address", "crawl_delay", "too_large", "http_401", "settings"})
 
 
 def exclusion(url: str, node: Node, control: Control, now: float) -> str:
-    """Why the URL is no part of the crawl, or nothing if it is."""
-    crawl = control.config.crawl
-    page, depth = node.page, node.depth
-    if depth >= STEP and not control.scope.contains(url, crawl.scope):
-        return "scope"
-    if not passes_rules(url, crawl):
-        return "rule"
+    """Why the URL is no part of the crawl, or nothing if it is. Quotas come on top of this."""
+    config, page, depth = control.config, node.page, node.depth
+    crawl, scope = config.crawl, config.scope
+    if depth >= STEP:
+        # A site's sitemaps and feeds lead into its folders, but seldom lie in them.
+        if not control.scope.contains(url, "host" if scope == "prefix" and "list" in node.marks else scope):
+            return "scope"
+        if trap := control.rules.trap(url, now):
+            return trap
+    if rejection := control.rules.rejection(url, now):
+        return rejection
     visited = page is not None and page.lease != 0
     if depth >= UNREACHABLE:
         if page is None or not visited:
@@ -46,28 +49,63 @@ def exclusion(url: str, node: Node, control: Control, now: float) -> str:
             return "orphan"
     if crawl.depth is not None and crawl.depth < depth // STEP:
         return "depth"
-    return "" if visited or crawl.add_new_urls or depth < STEP else "no_new_urls"
+    if visited or depth < STEP:
+        return ""
+    if crawl.depth is None and config.traps.max_distance < depth // STEP:
+        return "trap_distance"
+    return "" if crawl.add_new_urls else "no_new_urls"
 
 
-def due_time(page: Page, control: Control) -> float:
-    due = page.next_fetch_time
+def due_time(node: Node, page: Page, control: Control) -> tuple[float, bool]:
+    """When, and whether that is sooner than the page's schedule has it."""
+    schedule = control.config.schedule
+    is_retired = (
+        page.status == "notmodified"
+        and page.seed is None
+        and "indexed sitemap" in node.marks
+        and page.fetch_time - page.modified_time > schedule.retire_sitemaps_seconds
+    )
+    planned = math.inf if is_retired else page.next_fetch_time
+    if not (is_retired or page.has_own_interval):
+        # The schedule may have been shortened since the page was planned.
+        is_fixed = schedule.mode == "fixed" and page.status != "gone"
+        longest = max(schedule.interval_seconds, 0.0 if is_fixed else schedule.max_seconds)
+        planned = min(planned, page.fetch_time + longest)
     hastened = [control.ordered_at("recrawl", page.url)]
-    if page.reason in _LIFTED_BY_SETTINGS:
+    if node.changed_at > page.fetch_time:
+        # Some lists date everything "now". A page that was just found unchanged is given a rest.
+        rest = schedule.max_seconds if is_retired else schedule.min_seconds * (page.status == "notmodified")
+        hastened.append(max(node.changed_at, page.fetch_time + rest))
+    if page.reason in _LIFTED_BY_SETTINGS or page.authenticated:
         hastened.append(control.access_changed(host_of(page.url)))
     if page.published.held_since:
         hastened.append(page.published.held_since + control.config.deletes.hold_seconds)
-    for time in hastened:
-        if page.fetch_time < time < due:
-            due = time
-    return due
+    due = min([planned, *(time for time in hastened if time > page.fetch_time)])
+    return due, due < planned
 
 
 def ready_slot(url: str, node: Node) -> bytes:
     """Scores are rounded to powers of two, so that most new inlinks leave the slot as it is."""
-    score = node.score
-    priority = min(255, max(0, 64 - math.frexp(score)[1])) if score else 255
-    queue = keys.AGAIN if node.page is not None and is_spent(node.page) else keys.NEW
-    return b"%b%b%b%c" % (keys.READY, host_prefix(host_of(url)), queue, priority)
+    page, score = node.page, node.score or ("list" in node.marks) * SEED_SCORE
+    is_new = page is None or not is_spent(page)
+    if ("feed item" in node.marks) if is_new else (page is not None and page.kind != "page" and page.seed):
+        priority = 0
+    else:
+        priority = min(255, max(1, 64 - math.frexp(score)[1])) if score else 255
+    return b"%b%b%b%c" % (keys.READY, host_prefix(host_of(url)), keys.NEW if is_new else keys.AGAIN, priority)
+
+
+def removal_counts_until(page: Page, control: Control) -> float:
+    """Deletes that trickle in add up. An order to recrawl the whole host starts the count afresh."""
+    removed_at = page.published.removed_at
+    if not removed_at or removed_at < control.ordered_for_host_at("recrawl", host_of(page.url)):
+        return 0.0
+    return removed_at + control.config.deletes.hold_seconds
+
+
+def shows_current_text(page: Page) -> bool:
+    published = page.published
+    return published.listed and not published.reason and published.content == page.content != 0
 
 
 def is_spent(page: Page) -> bool:
@@ -89,6 +127,11 @@ def wanted_digest(page: Page, control: Control) -> str:
 def wanted_canonical(page: Page, control: Control) -> str:
     dedup = control.config.dedup
     return page.canonical if page.content and dedup.enabled and dedup.canonical else ""
+
+
+def may_mix(page: Page, url: str) -> bool:
+    """A page behind credentials lends no anchors to another origin, and stands in for no page there."""
+    return not page.authenticated or origin_of(url) == origin_of(page.url)
 
 
 def sharing_basis(node: Node, control: Control) -> int:
@@ -141,7 +184,7 @@ def chore_slots(node: Node, page: Page, admitted: bool, control: Control) -> lis
         return [*slots, timed_slot(keys.RELIST, since + 2 * RELINK_WAIT)]
 
     stale = depth < UNREACHABLE and page.orphaned_at != 0
-    if admitted and published.listed and not published.reason and published.content == page.content:
+    if admitted and shows_current_text(page):
         stale |= published.basis != node.basis or drifted(node.boost, published.boost, BOOST_TOLERANCE)
     if admitted and page.standing.contested:
         stale |= page.standing.score != contest_score(node, control)
@@ -150,29 +193,3 @@ def chore_slots(node: Node, page: Page, admitted: bool, control: Control) -> lis
         wait = min(DAY, FIRST_RELIST_WAIT * 4 ** min(published.refreshes, 8))
         slots.append(timed_slot(keys.RELIST, (published.time or page.fetch_time) + wait))
     return slots
-
-
-def tallies_of(node: Node) -> list[str]:
-    """The counters that a node is one of."""
-    page = node.page
-    names = [node.status] if node.status else []
-    if page is None or not is_spent(page):
-        names += ["wanted"] if node.status == "unfetched" else []
-    else:
-        names.append("spent")
-    if page is None:
-        return names
-    published = page.published
-    if node.status and page.reason:
-        names.append(f"reason {page.reason}")
-    if page.body_time and node.depth < STEP:
-        names.append("fetched seeds")
-    if page.seed is not None:
-        names.append("seeds")
-    if published.listed:
-        names.append("documents")
-    if published.leaving_since:
-        names.append("leaving")
-    if published.held_since:
-        names.append("held")
-    return names

@@ -5,18 +5,20 @@ time. As only one fetcher ever works on a lease, the delay holds whoever fetches
 """
 
 import heapq
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice, zip_longest
 
 from streams.control import Control
 from streams.crawldb import keys
-from streams.crawldb.node import decode_node
+from streams.crawldb.node import STEP, Node, decode_node
+from streams.crawldb.quotas import Quotas, is_exempt
 from streams.crawldb.updatedb import can_revalidate
 from streams.records.fetching import FetchRequest, Visit
 from streams.records.pages import Host, Lease
 from streams.stage import Table
 from streams.topics import Topic
-from streams.urls.keys import host_of, host_prefix, key_url, url_key
+from streams.urls.keys import host_of, host_prefix, key_url, origin_of, url_key
 
 WORK_SECONDS = 3.0
 LEASE_SECONDS = 10.0
@@ -35,7 +37,8 @@ class _Leased:
 
 
 class Frontier:
-    def __init__(self, table: Table, control: Control) -> None:
+    def __init__(self, table: Table, control: Control, quotas: Quotas) -> None:
+        self._quotas = quotas
         self._table = table
         self._control = control
         self._leased: dict[str, _Leased] = {}
@@ -45,6 +48,7 @@ class Frontier:
         self._waiting: list[tuple[float, str]] = []
         self._paused: list[tuple[float, str]] = []
         self._scheduled: set[str] = set()
+        self._unfinished: list[str] = []
         self._next_expiry_check = 0.0
         self.over_budget: set[str] = set()
 
@@ -55,6 +59,10 @@ class Frontier:
     @property
     def leased_count(self) -> int:
         return self._leased_count
+
+    @property
+    def new_urls_leased(self) -> int:
+        return len(self._new_urls_leased)
 
     @property
     def next_resumption(self) -> float | None:
@@ -76,8 +84,7 @@ class Frontier:
             host_row.not_before = max(host_row.not_before, now + self._pace(host_row)[0])
             for lease in [] if alone else host_row.leases:
                 for url in lease.urls:
-                    stored = view.get(keys.NODE + url_key(url))
-                    page = decode_node(stored).page if stored else None
+                    page = self._node(url_key(url)).page
                     if page is None or page.lease < lease.version:
                         self._lease_url(leased, url, lease, page is None or not page.lease)
             self._close_if_done(leased)
@@ -147,6 +154,8 @@ class Frontier:
                 MOST_LEASED if new_urls_allowed is None else new_urls_allowed - len(self._new_urls_leased)
             )
             self._serve(host, fair_share, max(0, allowed))
+        while self._unfinished:
+            self.schedule(self._unfinished.pop())
 
     def _serve(self, host: str, fair_share: int, new_urls_allowed: int) -> None:
         now = self._table.now
@@ -160,7 +169,11 @@ class Frontier:
             return  # Its answers will schedule it again.
 
         room = window - len(leased.urls)
-        again, new = (self._best(leased, queue, room) for queue in (keys.AGAIN, keys.NEW))
+        again = list(islice(self._queued(leased, keys.AGAIN), room))
+        queued = self._queued(leased, keys.NEW)
+        new = list(islice(self._quotas.let_through(host, queued, leased.urls, self._is_exempt), room))
+        if self._quotas.has_turned_away:
+            self._unfinished.append(host)
         if new and not new_urls_allowed:
             self.over_budget.add(host)
         pairs = zip_longest(again, new[:new_urls_allowed])
@@ -183,20 +196,23 @@ class Frontier:
             self._lease_url(leased, request.url, lease, key in new_keys)
             self._table.send(Topic.FETCH_REQUESTS, self._table.partition, request)
 
-    def _best(self, leased: _Leased, queue: bytes, most: int) -> list[bytes]:
+    def _queued(self, leased: _Leased, queue: bytes) -> Iterator[bytes]:
+        """The best first."""
         prefix = keys.READY + host_prefix(leased.row.name) + queue
         moved = self._table.derived
         slots = (slot for slot, _ in self._table.view.scan(prefix) if slot not in moved)
         node_keys = (slot[len(prefix) + 1 :] for slot in slots)
-        return list(islice((key for key in node_keys if key_url(key) not in leased.urls), most))
+        return (key for key in node_keys if key_url(key) not in leased.urls)
 
     def _request(self, key: bytes, lease: Lease, position: int, row: Host) -> FetchRequest:
         url, control = key_url(key), self._control
         pace = control.pace(row.name)
         request = FetchRequest(url, lease.version, position, row.not_before, lease.deadline, *pace)
         request.robots_after = max(control.ordered_at("recrawl", url), control.access_changed(row.name))
-        stored = self._table.derived.get(keys.NODE + key) or self._table.view.get(keys.NODE + key)
-        if stored and (page := decode_node(stored).page):
+        node = self._node(key)
+        is_way_in = node.depth < STEP or url == origin_of(url) + "/"
+        request.wants_sitemaps = is_way_in and control.config.crawl.sitemaps
+        if page := node.page:
             request.last_lease = page.lease
             if can_revalidate(page, self._table.now, control.config):
                 request.etag, request.last_modified = page.etag, page.last_modified
@@ -214,6 +230,13 @@ class Frontier:
                 lease.urls.append(url)
             row.leases = [lease for lease in row.leases if lease.urls]
         return rows
+
+    def _node(self, key: bytes) -> Node:
+        stored = self._table.derived.get(keys.NODE + key) or self._table.view.get(keys.NODE + key)
+        return decode_node(stored) if stored else Node()
+
+    def _is_exempt(self, key: bytes) -> bool:
+        return is_exempt(self._node(key))
 
     def _row(self, host: str) -> Host:
         return self._changed.get(host) or self._table.fact(keys.HOST + host_prefix(host), Host) or Host(host)

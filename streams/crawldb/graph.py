@@ -1,28 +1,19 @@
 """The nodes that a batch touches, and the queues and counters that are derived from them."""
 
-from collections import Counter, defaultdict
+import math
 from itertools import islice
-
-from msgspec import msgpack
 
 from streams.control import Control
 from streams.crawldb import keys
-from streams.crawldb.duties import chore_slots, due_time, exclusion, ready_slot, tallies_of
+from streams.crawldb.duties import chore_slots, due_time, exclusion, ready_slot, removal_counts_until
 from streams.crawldb.keys import TIMED_SLOT_BYTES, slot_time, timed_slot
 from streams.crawldb.node import Node, decode_node, encode_node
-from streams.stage import Table, View
-from streams.urls.keys import host_of, host_prefix, key_url
+from streams.crawldb.quotas import Quotas, is_exempt
+from streams.crawldb.tallies import Tallies
+from streams.stage import Table
+from streams.urls.keys import host_of, key_url
 
 _RESCAN_ROWS = 5000
-
-
-def read_tally(view: View, host: str = "") -> Counter[str]:
-    stored = view.get(_tally_key(host))
-    return Counter(msgpack.decode(stored)) if stored else Counter()
-
-
-def _tally_key(host: str) -> bytes:
-    return keys.TALLY + (host_prefix(host) if host else b"")
 
 
 class Graph:
@@ -30,7 +21,9 @@ class Graph:
         self._table = table
         self._control = control
         self._nodes: dict[bytes, Node] = {}
-        self.tally = read_tally(table.view)
+        self.tallies = Tallies(table)
+        self.tally = self.tallies.total
+        self.quotas = Quotas(self.tallies, control)
         self.recrawl_until = 0.0
         self.hosts_with_new_work: set[str] = set()
         # No live slot lies before a queue's floor, so a scan need not wade through deleted ones.
@@ -83,34 +76,28 @@ class Graph:
             room -= len(rows)
         return room < _RESCAN_ROWS
 
+    def exclusion(self, url: str, node: Node) -> str:
+        reason = exclusion(url, node, self._control, self._table.now)
+        return reason if reason or is_exempt(node) else self.quotas.used_up(url)
+
     def settle(self) -> None:
         derived = self._table.derived
-        changes: dict[str, Counter[str]] = defaultdict(Counter)
         for key, node in self._nodes.items():
             url = key_url(key)
-            self._move(key, url, node, self._judge(url, node))
-            tallies = tallies_of(node)
-            if tallies != node.tallies:
-                change = changes[host_of(url)]
-                for name in node.tallies:
-                    change[name] -= 1
-                for name in tallies:
-                    change[name] += 1
-                node.tallies = tallies
+            excluded = self.exclusion(url, node)
+            slots = self._judge(url, node, admitted=not excluded)
+            counts_until = 0.0 if node.page is None else removal_counts_until(node.page, self._control)
+            if removed_lately := counts_until > self._table.now:
+                slots.append(timed_slot(keys.EXPIRY, counts_until))
+            self._move(key, url, node, slots)
+            self.tallies.recount(url, node, excluded, removed_lately)
             derived[keys.NODE + key] = None if node.is_empty else encode_node(node)
         self._nodes.clear()
+        self.tallies.settle()
 
-        for host, change in changes.items():
-            self.tally.update(change)
-            change.update(read_tally(self._table.view, host))
-            derived[_tally_key(host)] = msgpack.encode(dict(+change)) if +change else None
-        if changes:
-            derived[keys.TALLY] = msgpack.encode(dict(+self.tally))
-
-    def _judge(self, url: str, node: Node) -> list[bytes]:
+    def _judge(self, url: str, node: Node, admitted: bool) -> list[bytes]:
         """Set the node's status and due time, and return its slots."""
-        page, now = node.page, self._table.now
-        admitted = not exclusion(url, node, self._control, now)
+        page = node.page
         if page is None:
             node.status = "unfetched" if admitted else ""
             return [ready_slot(url, node)] if admitted else []
@@ -119,11 +106,11 @@ class Graph:
         node.status = ""
         if admitted:
             node.status = "duplicate" if page.published.duplicate_of else page.status
-            node.due = due_time(page, self._control)
-            routine = node.due == page.next_fetch_time and not page.retries and page.status != "unfetched"
-            if node.due < (self.recrawl_until if routine else now):
+            node.due, is_hastened = due_time(node, page, self._control)
+            routine = not is_hastened and not page.retries and page.status != "unfetched"
+            if node.due < (self.recrawl_until if routine else self._table.now):
                 slots.append(ready_slot(url, node))
-            else:
+            elif node.due < math.inf:
                 slots.append(timed_slot(keys.RECRAWL if routine else keys.RETRY, node.due))
         return slots
 

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Callable
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from zlib import crc32
 
 from msgspec import msgpack
 
 from streams.config import LinksConfig
 from streams.crawldb import keys
-from streams.crawldb.node import STEP, UNREACHABLE, Node, add_units, to_units
+from streams.crawldb.node import STEP, UNREACHABLE, Mark, Node, add_units, to_units
 from streams.records.links import Credit, LinkSet
 from streams.stage import NUMBER, Table, View
 from streams.urls.keys import key_url, url_key
@@ -27,16 +27,22 @@ class _Link(NamedTuple):
 
 
 def _link_of(links: LinkSet) -> _Link:
-    return _Link(min(UNREACHABLE, (links.depth // STEP + 1) * STEP), to_units(links.share))
+    # Sitemaps and feeds are not counted as steps, except that only seeds are at distance 0.
+    is_a_step = links.kind == "page" or links.depth < STEP
+    depth = (links.depth // STEP + 1) * STEP if is_a_step else links.depth + 1
+    return _Link(min(UNREACHABLE, depth), to_units(links.share))
+
+
+def _add(counts: dict[Any, int], name: object, sign: int) -> None:
+    if count := counts.get(name, 0) + sign:
+        counts[name] = count
+    else:
+        del counts[name]
 
 
 def _count(node: Node, link: _Link, sign: int) -> None:
     node.inflow = add_units(node.inflow, sign * link.units)
-    depths = node.inlink_depths
-    if count := depths.get(link.depth, 0) + sign:
-        depths[link.depth] = count
-    else:
-        del depths[link.depth]
+    _add(node.inlink_depths, link.depth, sign)
 
 
 def invert(table: Table, node_at: Callable[[bytes], Node], old: LinkSet | None, new: LinkSet) -> None:
@@ -69,6 +75,11 @@ def invert(table: Table, node_at: Callable[[bytes], Node], old: LinkSet | None, 
     if old:
         _invert_extras(table, node_at, old, -1)
     _invert_extras(table, node_at, new, 1)
+    if new.modified:
+        told = set(zip(old.targets, old.modified, strict=False)) if old else set()
+        for target, time in set(zip(new.targets, new.modified, strict=True)) - told:
+            node = node_at(url_key(target))
+            node.changed_at = max(node.changed_at, time)
 
 
 def _invert_extras(table: Table, node_at: Callable[[bytes], Node], links: LinkSet, sign: int) -> None:
@@ -82,6 +93,16 @@ def _invert_extras(table: Table, node_at: Callable[[bytes], Node], links: LinkSe
 
     if links.redirect:
         _count(node_at(url_key(links.redirect)), _Link(links.redirect_depth, to_units(links.share)), sign)
+    for url in links.sitemaps:
+        _count(node_at(url_key(url)), _link_of(links)._replace(units=0), sign)
+    marked: dict[Mark, list[str]] = {"list": links.lists + links.sitemaps}
+    if links.kind != "page":
+        marked |= (
+            {"indexed sitemap": links.lists} if links.kind == "sitemap" else {"feed item": links.targets}
+        )
+    for mark, urls in marked.items():
+        for url in urls:
+            _add(node_at(url_key(url)).marks, mark, sign)
     if links.canonical:
         note(keys.CLAIM, url_key(links.canonical), b"", b"")
     if links.credit_to:
@@ -91,7 +112,7 @@ def _invert_extras(table: Table, node_at: Callable[[bytes], Node], links: LinkSe
         node.credit = add_units(node.credit, sign * sum(to_units(credit.score) for credit in links.credit))
     if links.metadata:
         metadata = msgpack.encode(links.metadata, order="sorted")
-        for url in filter(None, (*links.targets, links.redirect)):
+        for url in filter(None, (*links.targets, *links.sitemaps, links.redirect)):
             note(keys.HERITAGE, url_key(url), NUMBER.pack(links.depth), metadata)
 
 

@@ -6,7 +6,7 @@ from msgspec import msgpack
 
 from streams.control import Control
 from streams.crawldb.deletes import DeleteGuard
-from streams.crawldb.duties import BOOST_TOLERANCE
+from streams.crawldb.duties import BOOST_TOLERANCE, shows_current_text
 from streams.crawldb.inlinks import top_anchors
 from streams.crawldb.node import Node, drifted
 from streams.crawldb.sharing import metadata_of
@@ -26,12 +26,8 @@ class Lister:
 
     def show(self, key: bytes, node: Node, page: Page) -> None:
         published = page.published
-        published.reason, published.leaving_since, published.held_since, published.spared_at = (
-            "",
-            0.0,
-            0.0,
-            0.0,
-        )
+        published.reason = ""
+        published.leaving_since = published.held_since = published.spared_at = published.removed_at = 0.0
         is_new = not published.listed or published.content != page.content
         new_boost = drifted(node.boost, published.boost, BOOST_TOLERANCE)
         if not (is_new or new_boost or published.basis != node.basis or page.seed):
@@ -50,6 +46,8 @@ class Lister:
         published.reason = reason
         if published.listed:
             match self._guard.rule_on(page, judge_now):
+                case "remove and count":
+                    published.removed_at = now
                 case "wait":
                     published.leaving_since = published.leaving_since or now
                     return
@@ -76,12 +74,12 @@ class Lister:
         published = page.published
         if not published.held_since:
             published.leaving_since = 0.0
-        if published.listed and not published.reason and published.content == page.content:
+        if shows_current_text(page):
             self.show(key, node, page)
 
     def resend(self, key: bytes, node: Node, page: Page) -> None:
         published = page.published
-        if published.listed:
+        if published.listed and published.content:
             listing, published.checksum = self._describe(key, node, page, published.content)
             listing.boost = published.boost
             self._unsent[key] = listing
@@ -89,7 +87,15 @@ class Lister:
             self._unsent[key] = self._hidden(page)
 
     def _hidden(self, page: Page) -> Listing:
-        return Listing(page.url, self._table.version, False, page.published.content, page.published.reason)
+        published = page.published
+        return Listing(
+            page.url,
+            self._table.version,
+            False,
+            published.content,
+            published.reason,
+            adopted_ids=published.adopted_ids,
+        )
 
     def _describe(self, key: bytes, node: Node, page: Page, content: int) -> tuple[Listing, int]:
         anchors = top_anchors(self._table.view, key, self._control.config.links)
@@ -99,6 +105,7 @@ class Lister:
             if name not in (INTERVAL_KEY, FIXED_INTERVAL_KEY)
         }
         listing = Listing(page.url, self._table.version, True, content, "", node.boost, anchors, metadata)
+        listing.adopted_ids = page.published.adopted_ids
         return listing, crc32(msgpack.encode((anchors, metadata)))
 
     def flush(self) -> None:

@@ -1,5 +1,7 @@
 """All that a partition knows of one URL, gathered from its page, its outlinks and its inlinks."""
 
+from typing import Literal
+
 from msgspec import Struct, field, msgpack
 
 from streams.records.pages import Page
@@ -10,6 +12,9 @@ SEED_SCORE = 1.0
 STEP = 32
 """Depth counts links in steps of this size, and the redirects since the last link in ones."""
 UNREACHABLE = 1_000_000 * STEP
+
+Mark = Literal["list", "indexed sitemap", "feed item"]
+"""What links say that their target is."""
 
 _SCORE_UNITS = float(1 << 96)
 
@@ -37,6 +42,7 @@ class Shared(Struct, array_like=True):
     has_targets: bool
     has_metadata: bool
     basis: int
+    sitemaps: list[str]
     redirect: str
     canonical: str
     credit_to: str
@@ -50,17 +56,23 @@ class Node(Struct, array_like=True):
     inlink_depths: dict[int, int] = field(default_factory=dict)
     basis: int = 0
     """A sum of checksums over the anchors, credit and metadata that point here."""
+    marks: dict[Mark, int] = field(default_factory=dict)
+    changed_at: float = 0.0
+    """The latest change that a sitemap or feed has told of."""
     status: str = ""
     """Empty while the URL is no part of the crawl."""
     due: float = 0.0
     slots: list[bytes] = field(default_factory=list)
-    tallies: list[str] = field(default_factory=list)
+    tallies: dict[str, int] = field(default_factory=dict)
 
     @property
     def depth(self) -> int:
-        if self.page is not None and self.page.seed is not None:
+        page, depth = self.page, min(self.inlink_depths) if self.inlink_depths else UNREACHABLE
+        if page is None:
+            return depth
+        if page.seed is not None:
             return 0
-        return min(self.inlink_depths, default=UNREACHABLE)
+        return depth if page.feed_depth is None else min(depth, page.feed_depth)
 
     @property
     def score(self) -> float:

@@ -9,7 +9,7 @@ from enum import IntEnum
 from msgspec import structs
 
 from streams.control import Control
-from streams.records.control import Activity, Budget
+from streams.records.control import Activity
 from streams.stage import Conditions, Table
 from streams.topics import Topic
 
@@ -63,7 +63,7 @@ class Phases:
                 return
             is_limited = self._control.config.crawl.max_pages is not None
             can_wait = activity.phase == Phase.FETCHING and not (
-                is_limited and activity.wanted != last.wanted
+                is_limited and _needs(activity) != _needs(last)
             )
             if can_wait and now - self._announced_at < _COUNTS_EVERY_SECONDS:
                 return
@@ -71,12 +71,5 @@ class Phases:
         self._table.send(Topic.CONTROL, 0, activity)
 
 
-def divide_budget(held: Budget | None, limit: int, activities: list[Activity]) -> list[int]:
-    """Allowances only grow, unless the limit itself was changed, so their sum never passes it."""
-    if held is not None and held.limit == limit:
-        allowances = list(held.allowances)
-    else:
-        allowances = [activity.spent for activity in activities]
-    for partition, activity in enumerate(activities):
-        allowances[partition] += max(0, min(activity.wanted - allowances[partition], limit - sum(allowances)))
-    return allowances
+def _needs(activity: Activity) -> tuple[int, ...]:
+    return activity.wanted, activity.budget, activity.keeps

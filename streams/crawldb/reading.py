@@ -3,6 +3,7 @@
 Each reader yields the key it has reached with a row, or with None for one that it passed over.
 """
 
+import math
 from collections.abc import Iterator
 
 from msgspec import Struct, msgpack
@@ -68,7 +69,7 @@ def _row(key: bytes, node: Node) -> Row | None:
         score=node.score,
         distance=node.depth // STEP if node.depth < UNREACHABLE else None,
         fetch_time=page.fetch_time or None,
-        next_fetch_time=node.due or None,
+        next_fetch_time=node.due if 0 < node.due < math.inf else None,
         modified_time=page.modified_time or None,
         interval_seconds=page.interval_seconds or None,
         retries=page.retries,

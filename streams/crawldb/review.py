@@ -8,12 +8,13 @@ from streams.control import Control
 from streams.crawldb import keys
 from streams.crawldb.copies import send_memberships, update_standing
 from streams.crawldb.deletes import DeleteGuard
-from streams.crawldb.duties import exclusion
+from streams.crawldb.duties import may_mix
 from streams.crawldb.graph import Graph
 from streams.crawldb.inlinks import claimants
 from streams.crawldb.listing import Lister
 from streams.crawldb.node import STEP, UNREACHABLE
 from streams.crawldb.sharing import FoundLinks, Sharing
+from streams.crawldb.updatedb import keeps_adopted_document
 from streams.records.control import ScopeRoot
 from streams.records.copies import CanonicalReply
 from streams.records.pages import Page
@@ -64,12 +65,14 @@ class Reviewer:
             standing.version = table.version
             self._lister.resend(key, node, page)
 
+        if "feed item" in node.marks and (depth := min(node.inlink_depths)) < UNREACHABLE:
+            page.feed_depth = depth
         # A page is briefly unreachable whenever its depth grows, so it is called an orphan only later.
         if node.depth < UNREACHABLE:
             page.orphaned_at = 0.0
         elif chore == keys.RELIST:
             page.orphaned_at = page.orphaned_at or table.now
-        excluded = exclusion(page.url, node, self._control, table.now)
+        excluded = self._graph.exclusion(page.url, node)
         published.admitted = not excluded
 
         offered_chain = standing.offered_chain
@@ -80,7 +83,10 @@ class Reviewer:
             self.answer_claims(key, claimants(table.view, key))
 
         published.duplicate_of = winner or ""
-        if excluded or winner or not page.content:
+        if not excluded and not page.content and keeps_adopted_document(page, self._control.config):
+            published.reason = ""
+            self._lister.wait(key, node, page)
+        elif excluded or winner or not page.content:
             reason = excluded or ("duplicate" if winner else page.reason or page.status)
             self._lister.hide(key, page, reason, judge_now=chore == keys.REMOVE)
         elif winner is None:
@@ -117,8 +123,8 @@ class Reviewer:
             send_memberships(table, page)
         for key, sources in self._claims.items():
             target = self._graph.node(key).page
-            chain = target.standing.offered_chain if target else []
             for source in sorted(sources):
+                chain = target.standing.offered_chain if target and may_mix(target, source) else []
                 reply = CanonicalReply(source, table.version, key_url(key), chain)
                 table.send_to_host(Topic.DUPLICATES, source, reply)
         self._roots.clear()

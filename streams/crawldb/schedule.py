@@ -24,6 +24,8 @@ class Cadence(NamedTuple):
 
     interval: float
     fixed: bool
+    least: float | None = None
+    most: float | None = None
 
 
 def retry_wait(retries: int) -> float:
@@ -33,8 +35,8 @@ def retry_wait(retries: int) -> float:
 def plan(interval: float, finding: Finding, age: float, cadence: Cadence, config: ScheduleConfig) -> Plan:
     """`age` is the time since a change was last noticed."""
     # An interval that someone asked for is honoured even outside the bounds.
-    least = min(config.min_seconds, cadence.interval)
-    most = max(config.max_seconds, cadence.interval)
+    least = min(cadence.least or config.min_seconds, cadence.interval)
+    most = max(cadence.most or config.max_seconds, cadence.interval)
     if finding == "gone":
         interval = (interval or cadence.interval) * _GONE_GROWTH
         if interval >= config.force_seconds:

@@ -4,7 +4,7 @@ from msgspec import structs
 
 from streams.control import Control
 from streams.crawldb import keys
-from streams.crawldb.duties import sharing_basis
+from streams.crawldb.duties import may_mix, sharing_basis
 from streams.crawldb.inlinks import credit_to_forward, inherited_metadata
 from streams.crawldb.node import DAMPING, STEP, UNREACHABLE, Node, Shared
 from streams.crawldb.updatedb import seed_metadata
@@ -28,6 +28,7 @@ def summarise(outlinks: Outlinks) -> Shared:
         has_targets=bool(links.targets),
         has_metadata=bool(links.metadata),
         basis=outlinks.basis,
+        sitemaps=links.sitemaps,
         redirect=links.redirect,
         canonical=links.canonical,
         credit_to=links.credit_to,
@@ -45,7 +46,8 @@ def split_by_partition(outlinks: Outlinks, partitions: int) -> dict[int, LinkSet
     if not outlinks.active:
         return {}
     if partitions == 1:
-        return {0: links} if links.targets or links.redirect or links.canonical or links.credit_to else {}
+        has_links = links.targets or links.sitemaps or links.redirect or links.canonical or links.credit_to
+        return {0: links} if has_links else {}
 
     sets: dict[int, LinkSet] = {}
 
@@ -53,7 +55,12 @@ def split_by_partition(outlinks: Outlinks, partitions: int) -> dict[int, LinkSet
         partition = url_partition(url, partitions)
         if partition not in sets:
             sets[partition] = LinkSet(
-                links.source, links.version, links.depth, links.share, metadata=links.metadata
+                links.source,
+                links.version,
+                links.depth,
+                links.share,
+                metadata=links.metadata,
+                kind=links.kind,
             )
         return sets[partition]
 
@@ -61,6 +68,12 @@ def split_by_partition(outlinks: Outlinks, partitions: int) -> dict[int, LinkSet
         link_set = set_for(target)
         link_set.targets.append(target)
         link_set.anchors.append(anchor)
+    for target, time in zip(links.targets, links.modified, strict=False):
+        set_for(target).modified.append(time)
+    for url in links.lists:
+        set_for(url).lists.append(url)
+    for url in links.sitemaps:
+        set_for(url).sitemaps.append(url)
     if links.redirect:
         link_set = set_for(links.redirect)
         link_set.redirect, link_set.redirect_depth = links.redirect, links.redirect_depth
@@ -84,7 +97,7 @@ class Sharing:
         """The fact to log, if the page's links need sharing again."""
         table, active = self._table, page.published.admitted
         if node.shared is None:
-            if not (page.signature or page.redirect):
+            if not (page.signature or page.redirect or page.sitemaps):
                 return None
         elif not (
             found or resend or chore in (keys.RELINK, keys.RESCORE) or _is_outdated(node.shared, node, page)
@@ -95,6 +108,7 @@ class Sharing:
         links = self._describe(key, node, page, chore)
         if source := found or (old.links if old and _keeps_targets(page) else None):
             links.targets, links.anchors = source.targets, source.anchors
+            links.lists, links.modified = source.lists, source.modified
         # A refetch passes no score on, so an unchanged site stays as it is. Links that were logged just
         # before a crash, without their page, have not been sent yet.
         is_refetch = found is not None and page.version != 0
@@ -119,6 +133,7 @@ class Sharing:
         links = LinkSet(
             page.url, table.version, _depth_to_share(node, chore), canonical=page.standing.canonical
         )
+        links.kind, links.sitemaps = page.kind, page.sitemaps
         if page.redirect:
             too_many = links.depth % STEP >= config.fetch.max_redirects
             links.redirect = page.redirect
@@ -150,7 +165,8 @@ def _same_links(old: LinkSet, new: LinkSet) -> bool:
 
 
 def _credit_to(page: Page) -> str:
-    return page.published.duplicate_of or ("" if page.content else page.redirect)
+    target = page.published.duplicate_of or ("" if page.content else page.redirect)
+    return target if target and may_mix(page, target) else ""
 
 
 def _keeps_targets(page: Page) -> bool:
@@ -162,6 +178,7 @@ def _is_outdated(shared: Shared, node: Node, page: Page) -> bool:
     now = (page.published.admitted, page.redirect, page.standing.canonical, _credit_to(page))
     return (
         (shared.active, shared.redirect, shared.canonical, shared.credit_to) != now
+        or shared.sitemaps != page.sitemaps
         or (shared.has_targets and not _keeps_targets(page))
         or shared.depth < node.depth
     )

@@ -8,12 +8,14 @@ from msgspec import structs
 
 from streams.control import Control
 from streams.crawldb import keys
+from streams.crawldb.budget import Allowance, divide
 from streams.crawldb.copies import accept_reply, accept_verdict
 from streams.crawldb.deletes import DeleteGuard
 from streams.crawldb.frontier import Frontier
 from streams.crawldb.graph import Graph
 from streams.crawldb.inlinks import invert
-from streams.crawldb.phases import Phase, Phases, divide_budget
+from streams.crawldb.node import STEP
+from streams.crawldb.phases import Phase, Phases
 from streams.crawldb.review import Reviewer
 from streams.crawldb.sharing import metadata_of, summarise
 from streams.crawldb.updatedb import cadence_of, fold_merged, fold_seed, fold_visit
@@ -54,10 +56,11 @@ class CrawlDb(Stage):
     def __init__(self, table: Table, control: Control) -> None:
         super().__init__(table, control)
         self.graph = Graph(table, control)
-        self.frontier = Frontier(table, control)
+        self.frontier = Frontier(table, control, self.graph.quotas)
         self.phases = Phases(table, control)
-        self._guard = DeleteGuard(table, control, self.graph)
+        self._guard = DeleteGuard(table.partition, control, self.graph.tallies)
         self._reviewer = Reviewer(table, control, self.graph, self._guard, self.apply)
+        self._allowance = Allowance(table.partition, control)
         self.is_idle = False
         self.control_position = -1
 
@@ -80,6 +83,8 @@ class CrawlDb(Stage):
 
     def take_over(self, unsent: Sequence[bytes], alone: bool) -> None:
         self.frontier.take_over(alone)
+        # The previous owner may have given the rest back.
+        self._allowance.keep_at_most(self.graph.tally["spent"] + self.frontier.new_urls_leased)
         for key in {key[1:] for key in unsent if key[:1] in (keys.PAGE, keys.OUTLINKS)}:
             self._reviewer.review(key, resend=True)
         for key in unsent:
@@ -135,7 +140,8 @@ class CrawlDb(Stage):
         node = self.graph.node(key)
         page = node.page = node.page or Page(result.url)
         if visit.lease > page.lease:
-            cadence = cadence_of(metadata_of(self.table, key, node, self.control), self.control.config)
+            metadata, kind = metadata_of(self.table, key, node, self.control), (parsed or page).kind
+            cadence = cadence_of(metadata, kind, node.depth < STEP, self.control.config)
             fold_visit(page, visit, parsed, cadence, self.control.config)
             self._reviewer.review(key, changed=True, found=parsed)
         # The text is not stored here, so a replayed result must forward it again.
@@ -177,6 +183,7 @@ class CrawlDb(Stage):
         now, graph = self.table.now, self.graph
         timers = ((keys.RECRAWL, graph.recrawl_until), (keys.RETRY, now), (keys.EXPIRY, now))
         due = [key for queue, until in timers for key in graph.due_keys(queue, until, _TIMERS_PER_BATCH)]
+        due += graph.quotas.take_turned_away()
         for key in due:
             graph.node(key)
         return bool(due)
@@ -186,8 +193,7 @@ class CrawlDb(Stage):
             return False
         if self.frontier.is_active:
             return True
-        limit, budget = self.control.config.crawl.max_pages, self.control.budget
-        if self.frontier.over_budget and not (budget and sum(budget.allowances) >= budget.limit == limit):
+        if self.frontier.over_budget and self._allowance.may_grow:
             return True
         retry = self.graph.first_due(keys.RETRY)
         return retry is not None and retry <= self.table.now + _LONGEST_AWAITED_RETRY
@@ -215,29 +221,22 @@ class CrawlDb(Stage):
         table, limit, announced = self.table, self.control.config.crawl.max_pages, self.control.activities
         if limit is None or table.partition != 0 or len(announced) < table.partitions:
             return
-        held = table.fact(keys.BUDGET, Budget)
-        allowances = divide_budget(held, limit, [announced[number] for number in range(table.partitions)])
-        if held is None or (held.limit, held.allowances) != (limit, allowances):
-            budget = Budget(table.version, limit, allowances)
+        activities = [announced[number] for number in range(table.partitions)]
+        if budget := divide(table.fact(keys.BUDGET, Budget), limit, activities, table.version):
             self.apply(keys.BUDGET, budget)
             table.send(Topic.CONTROL, 0, budget)
-
-    def _new_urls_allowed(self) -> int | None:
-        limit, budget = self.control.config.crawl.max_pages, self.control.budget
-        if limit is None:
-            return None
-        allowance = budget.allowances[self.table.partition] if budget and budget.limit == limit else 0
-        return allowance - self.graph.tally["spent"]
 
     def _end_batch(self, phase: Phase, conditions: Conditions) -> None:
         table, frontier, tally = self.table, self.frontier, self.graph.tally
         self._reviewer.flush()
         self.graph.settle()
-        self._guard.end_batch(pass_is_over=self.is_idle)
+        spent, allowance = tally["spent"], self._allowance
+        allowance.keep_at_most(spent + tally["wanted"])
         if conditions.fetching:
             frontier.expire(conditions.lag_seconds)
             if conditions.lag_seconds < _LONGEST_LAG and not self.control.index_is_behind:
-                frontier.generate(self._new_urls_allowed())
+                is_limited = self.control.config.crawl.max_pages is not None
+                frontier.generate(allowance.keeps - spent if is_limited else None)
         # The slots of this batch cannot be read before it is committed.
         while self.graph.hosts_with_new_work:
             frontier.schedule(self.graph.hosts_with_new_work.pop())
@@ -247,7 +246,5 @@ class CrawlDb(Stage):
         if conditions.fetching and frontier.is_active:
             phase, self.is_idle = Phase.FETCHING, False
         leaving, documents = self._guard.counts()
-        spent, wanted = tally["spent"], tally["spent"] + tally["wanted"]
-        self.phases.announce(
-            Activity(table.partition, table.version, phase, documents, leaving, spent, wanted)
-        )
+        needs = spent, spent + tally["wanted"], allowance.version, allowance.keeps
+        self.phases.announce(Activity(table.partition, table.version, phase, documents, leaving, *needs))

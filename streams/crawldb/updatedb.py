@@ -5,21 +5,26 @@ from zlib import crc32
 
 from msgspec import structs
 
-from streams.config import Config
+from streams.config import MINUTE, Config
 from streams.crawldb.schedule import Cadence, Finding, plan, retry_wait
-from streams.records.fetching import Parsed, Seed, Visit
+from streams.records.fetching import Kind, Parsed, Seed, Visit
 from streams.records.pages import Page
 
 INTERVAL_KEY = "nutch.fetchInterval"
 FIXED_INTERVAL_KEY = "nutch.fetchInterval.fixed"
 
+_FIRST_POLL_SECONDS = 5 * MINUTE
+
 
 @lru_cache(maxsize=4)
 def parser_settings(config: Config) -> int:
     """A page that was parsed under other settings must be read again, not just revalidated."""
-    links, fetch = config.links, config.fetch
+    links, fetch, rules = config.links, config.fetch, config.rules
     settings = (config.dedup.signature, links.max_outlinks, links.max_anchor_length, fetch.agent)
-    return crc32(repr((*settings, *fetch.agent_aliases)).encode())
+    content = (config.parse.main_content, config.parse.fields, config.plugins, fetch.credentials)
+    lists = (config.crawl.sitemaps, config.crawl.feeds)
+    rewriting = (rules.regex_normalize, rules.strip_common_parameters, rules.strip_parameters)
+    return crc32(repr((settings, fetch.agent_aliases, content, lists, rewriting)).encode())
 
 
 def can_revalidate(page: Page, now: float, config: Config) -> bool:
@@ -36,13 +41,41 @@ def seed_metadata(seed: Seed) -> dict[str, str]:
     return {**seed.metadata, key: repr(seed.interval_seconds)}
 
 
-def cadence_of(metadata: dict[str, str], config: Config) -> Cadence:
-    interval = metadata.get(FIXED_INTERVAL_KEY) or metadata.get(INTERVAL_KEY)
-    return Cadence(float(interval or config.schedule.interval_seconds), FIXED_INTERVAL_KEY in metadata)
+def cadence_of(metadata: dict[str, str], kind: Kind, is_seed: bool, config: Config) -> Cadence:
+    given = metadata.get(FIXED_INTERVAL_KEY) or metadata.get(INTERVAL_KEY)
+    schedule, is_fixed = config.schedule, FIXED_INTERVAL_KEY in metadata
+    if kind == "page" or (kind == "sitemap" and not is_seed):
+        return Cadence(float(given or schedule.interval_seconds), is_fixed)
+    # Every post of a blog may have a feed of comments. Only a list that was asked for is watched closely.
+    first, most = (_FIRST_POLL_SECONDS, schedule.min_seconds) if is_seed else (schedule.min_seconds, None)
+    return Cadence(
+        float(given or min(first, schedule.interval_seconds)), is_fixed, schedule.feed_min_seconds, most
+    )
+
+
+def _adopt(page: Page, ids: list[str]) -> bool:
+    """The index has a document already. It counts as listed, with no text of ours, until a fetch."""
+    published = page.published
+    if set(ids) <= set(published.adopted_ids):
+        return False
+    published.adopted_ids = sorted({*ids, *published.adopted_ids})
+    published.listed, published.content = True, published.content if published.listed else 0
+    published.checksum = published.basis = -1
+    return True
+
+
+def keeps_adopted_document(page: Page, config: Config) -> bool:
+    is_in_grace = page.failing_since and page.fetch_time - page.failing_since < config.deletes.grace_seconds
+    return page.published.listed and not page.published.content and bool(not page.lease or is_in_grace)
 
 
 def fold_seed(page: Page, seed: Seed) -> bool:
     """Returns whether the row changed."""
+    adopted = _adopt(page, seed.adopted_ids)
+    return _fold_seed(page, structs.replace(seed, adopted_ids=[])) or adopted
+
+
+def _fold_seed(page: Page, seed: Seed) -> bool:
     known = page.seed
     if known is not None and seed.time <= known.time:
         return False
@@ -77,12 +110,16 @@ def fold_seed(page: Page, seed: Seed) -> bool:
 def fold_visit(page: Page, visit: Visit, parsed: Parsed | None, cadence: Cadence, config: Config) -> None:
     page.lease, page.fetch_time, page.http_status = visit.lease, visit.time, visit.http_status
     page.reason, page.detail, page.replaced = visit.reason, visit.detail, False
+    page.has_own_interval = cadence.interval > config.schedule.interval_seconds or cadence.fixed
+    if visit.sitemaps is not None:
+        page.sitemaps = visit.sitemaps
     if visit.outcome in ("failed", "rejected"):
         _fold_failure(page, visit, cadence, config)
         return
 
-    page.retries = 0
-    if visit.outcome == "moved_temporarily" and page.signature and _within_grace(page, config):
+    page.retries, page.authenticated = 0, visit.authenticated
+    has_document = page.signature or page.published.listed
+    if visit.outcome == "moved_temporarily" and has_document and _within_grace(page, config):
         # A maintenance page and an expired login both look like this, so the document stays.
         page.status, page.redirect = "redir_temp", visit.location
         _schedule(page, "unknown", cadence, config)
@@ -92,6 +129,10 @@ def fold_visit(page: Page, visit: Visit, parsed: Parsed | None, cadence: Cadence
     finding: Finding = "unknown"
     if parsed is not None:
         finding = _fold_content(page, visit, parsed, config)
+    elif visit.outcome == "not_modified" and visit.reason == "robots_header":
+        # The body is the same, but what may be done with it is not. It is read again at once.
+        page.etag, page.last_modified, page.next_fetch_time = "", "", 0.0
+        return
     elif visit.outcome == "not_modified" and page.signature:
         page.status, finding = "notmodified", "unmodified"
     else:
@@ -111,7 +152,7 @@ def fold_visit(page: Page, visit: Visit, parsed: Parsed | None, cadence: Cadence
             case _:
                 page.status = "fetched"
     if page.signature and not page.content:
-        page.reason = "noindex"
+        page.reason = "noindex" if page.kind == "page" else page.kind
     _schedule(page, finding, cadence, config)
 
 
@@ -129,7 +170,7 @@ def fold_merged(page: Page, other: Page, lease: int) -> bool:
 def forget_content(page: Page) -> None:
     page.signature = page.canonical = page.etag = page.last_modified = ""
     page.content = page.content_hash = 0
-    page.has_text = False
+    page.has_text, page.kind, page.dropped = False, "page", {}
 
 
 def _fold_content(page: Page, visit: Visit, parsed: Parsed, config: Config) -> Finding:
@@ -146,6 +187,7 @@ def _fold_content(page: Page, visit: Visit, parsed: Parsed, config: Config) -> F
         page.content = visit.lease
     page.signature, page.content_hash = parsed.signature, parsed.content_hash
     page.has_text, page.canonical = parsed.has_text, parsed.canonical
+    page.kind, page.dropped = parsed.kind, parsed.dropped
     page.etag, page.last_modified = visit.etag, visit.last_modified
     page.body_time, page.parser_settings = visit.time, parser_settings(config)
     return finding

@@ -2,18 +2,23 @@
 
 import heapq
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
 from streams.control import Control
-from streams.records.copies import Membership, Verdict
+from streams.records.codec import decode
+from streams.records.copies import Membership, Succession, Verdict
 from streams.stage import Conditions, Stage, Table
 from streams.topics import Topic
 from streams.urls.keys import url_key
 
 MEMBER = b"m"  # digest, reversed URL
+SUCCESSION = b"c"  # digest. It sorts first, so it is logged before the members that caused it.
 RANKING = b"R"  # digest, rank, URL: derived
+
+_SMALL_GROUP = 10
+_LONGEST_SUCCESSION_SECONDS = 600.0
 
 _RANK = struct.Struct(">QQH")
 _DIGEST_BYTES = 32
@@ -34,20 +39,24 @@ def _digest_in(key: bytes) -> str:
     return key[1 : 1 + _DIGEST_BYTES].decode()
 
 
-def _urls(ranking: Iterator[bytes]) -> Iterator[str]:
+def _urls(ranking: Iterable[bytes]) -> Iterator[str]:
     return (key[_URL_START:].decode() for key in ranking)
 
 
 class Dedup(Stage):
     NAME = "dedup"
     INPUTS = (Topic.DIGESTS,)
-    FACTS = {MEMBER: Membership}  # noqa: RUF012
+    FACTS = {MEMBER: Membership, SUCCESSION: Succession}  # noqa: RUF012
 
     def __init__(self, table: Table, control: Control) -> None:
         super().__init__(table, control)
         self._moved: dict[str, set[bytes]] = {}
+        self._successions: dict[str, float] = {}
 
     def apply(self, key: bytes, fact: Any) -> None:
+        if key[:1] == SUCCESSION:
+            self.table.put(key, fact)
+            return
         moved = self._moved.setdefault(_digest_in(key), set())
         for member, value in ((self.table.fact(key, Membership), None), (fact, b"")):
             if member is not None and member.present:
@@ -62,31 +71,46 @@ class Dedup(Stage):
     def step(self, records: Sequence[Any], conditions: Conditions) -> None:
         for member in records:
             self.apply_if_newer(MEMBER + member.digest.encode() + url_key(member.url), member)
-        for digest, moved in self._moved.items():
-            self._announce(digest, moved, to_all=False)
+        # When a large group changes together, each fetch unseats its winner. Losers hear only of the last.
+        is_quiet = not records and all(activity.phase for activity in self.control.activities.values())
+        overdue = self.table.now - _LONGEST_SUCCESSION_SECONDS
+        due = {digest for digest, since in self._successions.items() if is_quiet or since < overdue}
+        for digest in due:
+            del self._successions[digest]
+            self.apply(SUCCESSION + digest.encode(), None)
+        for digest in (*self._moved, *(due - self._moved.keys())):
+            self._announce(digest, to_all=digest in due)
         self.settle()
+        self.is_idle = not self._successions
 
     def take_over(self, unsent: Sequence[bytes], alone: bool) -> None:
-        for digest in set(map(_digest_in, unsent)):
-            self._announce(digest, set(), to_all=True)
+        for key, stored in self.table.view.scan(SUCCESSION):
+            self._successions[_digest_in(key)] = decode(stored, Succession).time
+        self.is_idle = not self._successions
+        for digest in sorted(set(map(_digest_in, unsent))):
+            self._announce(digest, to_all=True)
 
-    def _announce(self, digest: str, moved: set[bytes], to_all: bool) -> None:
-        table = self.table
+    def _announce(self, digest: str, to_all: bool) -> None:
+        table, moved = self.table, self._moved.get(digest, set())
         arrived = sorted(key for key in moved if table.derived[key] is not None)
 
         def committed() -> Iterator[bytes]:
             return (key for key, _ in table.view.scan(RANKING + digest.encode()))
 
-        def members() -> Iterator[str]:
-            return _urls(heapq.merge(arrived, (key for key in committed() if key not in moved)))
+        def members() -> Iterator[bytes]:
+            return heapq.merge(arrived, (key for key in committed() if key not in moved))
 
-        before = list(islice(_urls(committed()), 2))
-        after = list(islice(members() if before else _urls(iter(arrived)), 2))
-        if before and (to_all or (before[:1], len(before)) != (after[:1], len(after))):
+        before = list(islice(committed(), 2))
+        leaders = list(islice(members(), _SMALL_GROUP)) if before else arrived[:_SMALL_GROUP]
+        is_news = (list(_urls(before[:1])), len(before)) != (list(_urls(leaders[:1])), len(leaders[:2]))
+        audience: Iterable[bytes] = arrived
+        if before and (to_all or (is_news and len(leaders) < _SMALL_GROUP)):
             audience = members()
-        else:
-            audience = _urls(iter(arrived))
-        for url in audience:
-            table.send_to_host(
-                Topic.DUPLICATES, url, Verdict(url, table.version, digest, after[0], len(after) > 1)
-            )
+        elif before and is_news:
+            audience = sorted({*arrived, leaders[0], *(set(before) - moved)})
+            if digest not in self._successions:
+                self._successions[digest] = table.now
+                self.apply(SUCCESSION + digest.encode(), Succession(table.version, table.now))
+        for url in _urls(audience):
+            verdict = Verdict(url, table.version, digest, next(_urls(leaders)), len(leaders) > 1)
+            table.send_to_host(Topic.DUPLICATES, url, verdict)

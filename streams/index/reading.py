@@ -18,6 +18,7 @@ class Update(Struct):
 
     url: str
     document: Document | None
+    adopted_ids: list[str]
 
 
 def _document(view: View, key: bytes, entry: Entry) -> Document | None:
@@ -60,7 +61,7 @@ def updates(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, Upd
     for place, _ in view.scan(QUEUE, start):
         key = place[QUEUE_KEY_START:]
         entry = decode(view.get(ENTRY + key) or b"", Entry)
-        yield place, Update(entry.shown.url, _document(view, key, entry))
+        yield place, Update(entry.shown.url, _document(view, key, entry), entry.shown.adopted_ids)
 
 
 def contents(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, Content]]:

@@ -90,9 +90,8 @@ class Index(Stage):
                 entry.waiting = listing
             else:
                 entry.shown, entry.change = listing, _change(shown, listing)
-                if entry.change or (
-                    listing.visible and structs.replace(listing, version=shown.version) != shown
-                ):
+                has_news = listing.visible or listing.adopted_ids != shown.adopted_ids
+                if entry.change or (has_news and structs.replace(listing, version=shown.version) != shown):
                     entry.stamp = version
             self.apply(ENTRY + key, entry)
             self._announce(entry)

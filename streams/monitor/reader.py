@@ -9,6 +9,7 @@ from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
 from streams.config import Config
+from streams.control import Control
 from streams.crawldb import reading as crawldb
 from streams.index import reading as index
 from streams.index.sink import Document, Hit
@@ -61,9 +62,11 @@ QUERIES = {query.name: query for query in _ALL}
 class Reader(ABC):
     partitions: int
 
+    control: Control
+
     @property
-    @abstractmethod
-    def config(self) -> Config: ...
+    def config(self) -> Config:
+        return self.control.config
 
     @abstractmethod
     def scan(self, query: Query[T], partition: int, url: str, start: bytes) -> Iterator[tuple[bytes, T]]:
@@ -73,10 +76,11 @@ class Reader(ABC):
     def status(self) -> Status: ...
 
     @abstractmethod
-    def search(self, text: str, limit: int) -> list[Hit]: ...
+    def search(self, text: str, limit: int, access: tuple[str, ...] = ()) -> list[Hit]: ...
 
     def read(self, query: Query[T], url: str = "") -> Iterator[T]:
         """The rows for a normalised URL, or all of them."""
+        url = url and self.control.rewrite(url)
         partitions = [url_partition(url, self.partitions)] if url else range(self.partitions)
         scans = [self.scan(query, partition, url, b"") for partition in partitions]
         return map(itemgetter(1), heapq.merge(*scans, key=itemgetter(0)))
@@ -100,6 +104,7 @@ class Reader(ABC):
             for part in others:
                 if isinstance(part, LinkSet):
                     whole.targets, whole.anchors = part.targets, part.anchors
+                    whole.lists, whole.modified = part.lists, part.modified
                 elif isinstance(part, Content) and part.version == page.content:
                     whole.text = part.text
             yield whole

@@ -48,6 +48,7 @@ class Status(Struct):
     total: int
     by_status: dict[str, int]
     by_reason: dict[str, int]
+    dropped: dict[str, int]
     documents: int
     held_deletes: int
     leased: int
@@ -77,9 +78,10 @@ def by_status(tally: Counter[str]) -> dict[str, int]:
     return {status: tally[status] for status in STATUSES if tally[status]}
 
 
-def by_reason(tally: dict[str, int]) -> dict[str, int]:
+def named(tally: dict[str, int], kind: str) -> dict[str, int]:
+    """The counters of one kind, such as `reason`, by the rest of their names."""
     return {
-        name.partition(" ")[2]: count for name, count in sorted(tally.items()) if name.startswith("reason ")
+        name.partition(" ")[2]: count for name, count in sorted(tally.items()) if name.startswith(f"{kind} ")
     }
 
 
@@ -94,7 +96,8 @@ def summarise(
         waiting_for=waiting_for,
         total=sum(statuses.values()),
         by_status=statuses,
-        by_reason=by_reason(tally),
+        by_reason=named(tally, "reason"),
+        dropped=named(tally, "dropped"),
         documents=tally["documents"],
         held_deletes=tally["held"],
         leased=sum(state.leased for state in states),

@@ -51,6 +51,8 @@ class Parser:
         try:
             if content.visit.location or content.visit.sitemaps:
                 content = replace(content, visit=rewritten_visit(content.url, content.visit, self._rewrite))
+            if "x-robots-tag" in content.headers:
+                content = self._without_validators(content)
             if content.visit.outcome != "ok":
                 return ParseResult(content.url, content.visit)
             document = self._readers.read(content)
@@ -67,6 +69,15 @@ class Parser:
             raise
         except BaseException as error:  # A panic in a Rust library is not an Exception.
             return rejected(content, "parse_failed", f"{type(error).__name__}: {error}")
+
+    def _without_validators(self, content: FetchedContent) -> FetchedContent:
+        """Validators cover the body alone. They stay the same while a header's directives come and go."""
+        if not {NOINDEX, NOFOLLOW} & header_directives(content.headers["x-robots-tag"], self._robot_names):
+            return content
+        visit = replace(content.visit, etag="", last_modified="")
+        if visit.outcome == "not_modified":
+            visit.reason = "robots_header"
+        return replace(content, visit=visit)
 
     def _redirected(self, content: FetchedContent, refresh: Refresh) -> ParseResult:
         visit = replace(

@@ -11,7 +11,7 @@ from streams.config import Config
 from streams.records.codec import UnreadableRecord
 from streams.records.control import Settings
 from streams.records.copies import Membership
-from streams.records.fetching import FetchedContent, FetchRequest, ParseResult, Seed
+from streams.records.fetching import FetchedContent, FetchRequest, Parsed, ParseResult, Seed
 from streams.records.indexing import Content, Listing
 from streams.records.links import LinkSet
 from streams.records.pages import MergedPage
@@ -38,7 +38,11 @@ def _check_numbers(*numbers: float | None, most: float = _LARGEST_NUMBER) -> Non
     _require(all(number is None or 0 <= number <= most for number in numbers), "a number out of range")
 
 
-def _check_links(targets: list[str], anchors: list[str]) -> None:
+def _check_links(links: Parsed | LinkSet | MergedPage) -> None:
+    targets, anchors = links.targets, links.anchors
+    _check_urls([*targets, *links.lists])
+    _require(len(links.modified) in (0, len(targets)), "dates that do not pair off with its targets")
+    _check_numbers(*links.modified, most=_LATEST_TIME)
     _require(
         len(set(targets)) == len(targets) == len(anchors), "targets that do not pair off with its anchors"
     )
@@ -63,21 +67,23 @@ def check_record(record: Any) -> None:
                 most=_LATEST_TIME,
             )
             parsed = record.parsed if isinstance(record, ParseResult) else None
-            _check_urls(parsed.targets if parsed else [], visit.location, parsed.canonical if parsed else "")
+            _check_urls(visit.sitemaps or [], visit.location, parsed.canonical if parsed else "")
             if parsed:
-                _check_links(parsed.targets, parsed.anchors)
+                _check_links(parsed)
                 _require(_DIGEST.fullmatch(parsed.signature), "a signature that is not 32 hex digits")
         case MergedPage():
             page = record.page
-            _check_urls([page.url, *record.targets], page.redirect, page.canonical)
-            _check_links(record.targets, record.anchors)
+            _check_urls([page.url, *page.sitemaps], page.redirect, page.canonical)
+            _check_links(record)
             _check_numbers(page.fetch_time, page.next_fetch_time, most=_LATEST_TIME)
             _require(_DIGEST.fullmatch(page.signature or "0" * 32), "a signature that is not 32 hex digits")
             if page.seed:
                 check_record(page.seed)
         case LinkSet():
-            _check_urls([record.source, *record.targets], record.redirect, record.canonical, record.credit_to)
-            _check_links(record.targets, record.anchors)
+            _check_urls(
+                [record.source, *record.sitemaps], record.redirect, record.canonical, record.credit_to
+            )
+            _check_links(record)
             scores = (credit.score for credit in record.credit)
             _check_numbers(*chain((record.depth, record.redirect_depth, record.share), scores))
         case Membership():

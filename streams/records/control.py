@@ -46,6 +46,8 @@ class Activity(Struct):
     leaving: int
     spent: int
     wanted: int
+    budget: int = 0
+    keeps: int = 0
 
 
 class Budget(Struct):

@@ -14,6 +14,13 @@ class Membership(Struct):
     time: float = 0.0
 
 
+class Succession(Struct):
+    """A large group has a new winner, and its losers have yet to be told."""
+
+    version: int
+    time: float
+
+
 class Verdict(Struct):
     """Dedup tells a member who has won its group."""
 

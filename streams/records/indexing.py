@@ -29,6 +29,7 @@ class Listing(Struct):
     boost: float = 0.0
     anchors: list[str] = field(default_factory=list)
     metadata: dict[str, str] = field(default_factory=dict)
+    adopted_ids: list[str] = field(default_factory=list)
 
 
 class Entry(Struct):

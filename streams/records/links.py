@@ -2,6 +2,8 @@
 
 from msgspec import Struct, field
 
+from streams.records.fetching import Kind
+
 
 class Credit(Struct):
     """Anchors and score that a redirect or duplicate hands to the page indexed in its place."""
@@ -25,6 +27,10 @@ class LinkSet(Struct):
     credit_to: str = ""
     credit: list[Credit] = field(default_factory=list)
     metadata: dict[str, str] = field(default_factory=dict)
+    kind: Kind = "page"
+    lists: list[str] = field(default_factory=list)
+    modified: list[float] = field(default_factory=list)
+    sitemaps: list[str] = field(default_factory=list)
 
 
 class Outlinks(Struct):

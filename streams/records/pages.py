@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from streams.records.fetching import PageText, Seed
+from streams.records.fetching import Kind, PageText, Seed
 
 FetchStatus = Literal["unfetched", "fetched", "notmodified", "gone", "redir_temp", "redir_perm", "denied"]
 
@@ -42,7 +42,9 @@ class Published(Struct):
     refreshes: int = 0
     leaving_since: float = 0.0
     held_since: float = 0.0
+    removed_at: float = 0.0
     spared_at: float = 0.0
+    adopted_ids: list[str] = field(default_factory=list)
 
 
 class Page(Struct):
@@ -61,6 +63,7 @@ class Page(Struct):
     body_time: float = 0.0
     modified_time: float = 0.0
     interval_seconds: float = 0.0
+    has_own_interval: bool = False
     retries: int = 0
     failing_since: float = 0.0
     orphaned_at: float = 0.0
@@ -74,6 +77,11 @@ class Page(Struct):
     content_hash: int = 0
     content: int = 0
     replaced: bool = False
+    kind: Kind = "page"
+    authenticated: bool = False
+    sitemaps: list[str] = field(default_factory=list)
+    feed_depth: int | None = None
+    dropped: dict[str, int] = field(default_factory=dict)
     standing: Standing = field(default_factory=Standing)
     published: Published = field(default_factory=Published)
 
@@ -85,6 +93,8 @@ class MergedPage(Struct):
     targets: list[str]
     anchors: list[str]
     text: PageText | None = None
+    lists: list[str] = field(default_factory=list)
+    modified: list[float] = field(default_factory=list)
 
 
 class Lease(Struct):

@@ -52,7 +52,8 @@ def take_batch(queue: Iterable[tuple[bytes, Update]]) -> Batch:
 
 def write_batch(sink: Sink, batch: Sequence[Update]) -> list[Rejection]:
     documents = [update.document for update in batch if update.document]
-    return sink.write(documents, [update.url for update in batch if not update.document])
+    removed_urls = [update.url for update in batch if not update.document]
+    return sink.write(documents, removed_urls, [each for update in batch for each in update.adopted_ids])
 
 
 @dataclass(eq=False)

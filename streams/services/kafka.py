@@ -31,7 +31,6 @@ _SETTINGS = {
     "transaction.state.log.replication.factor": 1,
     "transaction.state.log.min.isr": 1,
     "group.initial.rebalance.delay.ms": 0,
-    "socket.request.max.bytes": 128 * MEBIBYTE,
     "log.cleaner.backoff.ms": 1000,
     "log.cleaner.dedupe.buffer.size": 32 * MEBIBYTE,
     "log.index.size.max.bytes": MEBIBYTE,

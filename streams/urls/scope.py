@@ -1,10 +1,8 @@
-"""Which URLs belong to a crawl: its scope, drawn around the seeds, and its URL rules."""
+"""Which URLs belong to a crawl: its scope, drawn around the seeds."""
 
 from functools import cache, lru_cache
 from typing import Any
-from urllib.parse import quote
 
-from streams.config import CrawlConfig
 from streams.records.control import ScopeRoot
 from streams.urls.keys import host_of, host_prefix, origin_of, reverse_host
 
@@ -38,31 +36,6 @@ def root_of(url: str) -> ScopeRoot:
     """A seed's folder. A last segment without a dot is taken for a folder, the narrower reading."""
     folder, _, last = _path_of(url).rpartition("/")
     return ScopeRoot(site_of(host_of(url)), f"{folder}/" if "." in last or not last else f"{folder}/{last}/")
-
-
-@lru_cache(maxsize=4096)
-def _pieces(pattern: str) -> list[str]:
-    """The text between the stars, escaped as in a normalised URL, with a line break for each end."""
-    start, end = "\n" * pattern.startswith("^"), "\n" * pattern.endswith("$")
-    text = quote(pattern.removeprefix("^").removesuffix("$"), safe="!#$%&'()*+,/:;=?@\\")
-    return f"{start}{text}{end}".split("*")
-
-
-def matches(pattern: str, url: str) -> bool:
-    """A pattern is found anywhere in the URL. `*` is any text; `^` and `$` mark its start and end."""
-    text, position = f"\n{url}\n", 0
-    for piece in _pieces(pattern):
-        position = text.find(piece, position)
-        if position < 0:
-            return False
-        position += len(piece)
-    return True
-
-
-def passes_rules(url: str, config: CrawlConfig) -> bool:
-    if config.include and not any(matches(pattern, url) for pattern in config.include):
-        return False
-    return not (config.exclude and any(matches(pattern, url) for pattern in config.exclude))
 
 
 class Scope:

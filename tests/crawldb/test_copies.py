@@ -105,3 +105,20 @@ def test_a_cycle_of_canonicals_leaves_one_copy(simulate, length, same_text):
 def test_a_canonical_with_the_same_text_wins_despite_its_longer_url(simulate):
     crawl = simulate({A: WebPage("same", canonical=NODE), NODE: WebPage("same")}).inject(A).run()
     assert set(crawl.index) == {NODE}
+
+
+@pytest.mark.parametrize("trouble", [{}, {"disorder": 0.2, "crashes": 0.01}], ids=["orderly", "troubled"])
+def test_a_large_group_that_changes_together_costs_a_few_records_a_page(simulate, trouble):
+    urls = [f"{A}{number:03}" for number in range(150)]
+    pages = {
+        A: WebPage("home", dict.fromkeys(urls, "")),
+        **dict.fromkeys(urls, WebPage("not found on Monday")),
+    }
+    crawl = simulate(pages, fetch__delay=1, **trouble).inject(A).run()
+    logged = sum(map(len, crawl.logs.values()))
+    pages |= dict.fromkeys(urls[:100], WebPage("not found on Tuesday"))
+
+    crawl.recrawl()
+
+    assert [crawl.row(url).duplicate_of for url in urls] == [None, *urls[:1] * 99, None, *urls[100:101] * 49]
+    assert trouble or sum(map(len, crawl.logs.values())) - logged < 15 * len(urls)

@@ -174,22 +174,49 @@ def test_a_third_of_a_large_index_is_held_though_each_host_is_small(simulate):
     assert len(crawl.order("release").run().index) == 560
 
 
-def test_deletes_that_trickle_in_while_the_crawl_is_busy_add_up(simulate):
+@pytest.mark.parametrize("is_ever_idle", [True, False])
+def test_deletes_that_trickle_in_add_up_across_idle_spells_and_restarts(simulate, is_ever_idle):
     pages = site(89)
     crawl = simulate(pages).inject(HOME).run()
-    busy = "http://busy.example/"
-    pages[busy] = WebPage("busy")
-    crawl.inject(busy).run()
 
     for number in range(89):
         del pages[f"{HOME}{number}"]
-        crawl.order("recrawl", f"{HOME}{number}").order("recrawl", busy)
+        crawl.order("recrawl", f"{HOME}{number}")
         crawl.now += 300
-        for _ in range(4):
-            crawl.tick(Conditions(calm_seconds=1000))
+        for _ in range(12):
+            crawl.tick(Conditions(calm_seconds=0 if is_ever_idle else 1000))
+        for place in list(crawl.stages) if number == 20 else ():
+            crawl.restart(place, wipe=True)
 
-    assert 20 < 91 - len(crawl.run().index) <= 30
+    assert 25 < 90 - len(crawl.run().index) <= 30
     assert len(held(crawl)) >= 59
+
+
+@pytest.mark.parametrize(
+    "apart", [lambda crawl: crawl.order("recrawl"), lambda crawl: setattr(crawl, "now", crawl.now + 3 * DAY)]
+)
+def test_deletes_of_separate_passes_or_days_do_not_add_up(simulate, apart):
+    pages = site(119)
+    crawl = simulate(pages).inject(HOME).run()
+    for first in (0, 25):
+        for number in range(first, first + 25):
+            del pages[f"{HOME}{number}"]
+        apart(crawl)
+        crawl.run()
+    assert (len(crawl.index), held(crawl)) == (70, set())
+
+
+@pytest.mark.parametrize("mishap", [delete_all, mark_noindex])
+def test_an_outage_confirms_no_held_delete(simulate, mishap):
+    pages = site(59)
+    crawl = simulate(pages).inject(HOME).run()
+    mishap(crawl, pages)
+    crawl.recrawl()
+
+    crawl.web.down = {HOME[:-1]}
+    assert len(crawl.recrawl(after=2 * DAY).index) == 60
+    crawl.web.down = set()
+    assert len(crawl.recrawl().index) <= 1
 
 
 def test_copies_found_in_a_first_crawl_are_never_held(simulate):

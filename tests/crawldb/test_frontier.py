@@ -2,9 +2,12 @@
 
 from itertools import pairwise
 
+from streams.control import Control
 from streams.crawldb.frontier import LARGEST_WINDOW
-from streams.records.control import Backlog
+from streams.records.control import Backlog, ScopeRoot
+from streams.settings import to_record
 from streams.stage import Conditions
+from streams.urls.keys import url_partition
 from tests.support.web import WebPage
 
 HOME = "http://site.example/"
@@ -77,3 +80,27 @@ def test_the_page_limit_is_exact_through_disorder_and_crashes(simulate):
     pages = {home: WebPage(home, {f"{home}{n}": "" for n in range(30)}) for home in homes}
     crawl = simulate(pages, disorder=0.2, crashes=0.02, crawl__max_pages=100).inject(*homes).run()
     assert sum(row["status"] != "unfetched" for row in crawl.dumps()[0]) == 100
+
+
+def test_a_partition_gives_back_the_part_of_the_page_limit_that_it_cannot_use(simulate):
+    other = "http://alder.example/"
+    assert url_partition(HOME, 3) != url_partition(other, 3)
+    pages = wide_site(100) | {other: WebPage("other", {f"{other}{n}": "" for n in range(100)})}
+    crawl = simulate(pages, crawl__max_pages=50, fetch__delay=5).inject(HOME)
+    tick(crawl, 5)
+    crawl.configure(crawl__exclude=["site.example/*"])
+
+    assert len(crawl.inject(other).run().requests) == 50
+    assert len([url for url in crawl.requested() if url.startswith(other)]) > 30
+
+
+def test_many_seeds_on_one_host_cause_no_more_rescans_than_one():
+    control = Control()
+    for position in range(1000):
+        control.apply(ScopeRoot("site.example", f"/item/{position}/"), position)
+    assert control.next_rescan(0) is None
+
+    control.apply(to_record({"crawl.scope": "prefix"}, 1.0), 1000)
+    for position in range(1001, 2000):
+        control.apply(ScopeRoot("site.example", f"/item/{position}/"), position)
+    assert control.next_rescan(1000) == (1999, [b"example.site.www:", b"example.site:"])

@@ -117,3 +117,14 @@ def test_failed_and_redirected_seeds_recover_unaided(simulate):
         crawl.now += DAY
         crawl.run()
     assert set(crawl.index) == {URL, second}
+
+
+@pytest.mark.parametrize("values", [{"schedule__mode": "fixed"}, {"schedule__max_seconds": 2 * HOUR}])
+def test_a_shorter_schedule_applies_to_stored_pages_but_not_to_a_seed_s_own_interval(simulate, values):
+    crawl = simulate({URL: WebPage("a"), URL + "own": WebPage("b")})
+    crawl.inject(URL, Seed(URL + "own", interval_seconds=2 * DAY)).run()
+
+    crawl.configure(schedule__interval_seconds=2 * HOUR, **values)
+    crawl.now += 3 * HOUR
+
+    assert crawl.run().requested()[2:] == [URL]

@@ -113,7 +113,7 @@ def fail_in(owner, method):
     real = getattr(owner, method)
 
     def fail_with_records(self, records, *arguments):
-        if getattr(records, "facts", records):
+        if records.effects.facts if method == "commit" else records:
             raise CrawlError("out of order")
         return real(self, records, *arguments)
 

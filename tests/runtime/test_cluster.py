@@ -8,21 +8,11 @@ from collections import Counter
 from aiokafka.partitioner import murmur2
 from confluent_kafka.admin import AdminClient, ConfigResource
 
-from streams.config import KafkaConfig
 from streams.records.codec import unpack
-from streams.runtime.kafka.cluster import Cluster
-from streams.runtime.kafka.tailing import Tail
 from streams.urls.keys import url_key
 from tests.support.runtimes import FAST, LOOPBACK, requested, streamcrawl, until
 from tests.support.site import html
 from tests.support.web import Truth
-
-
-def messages(crawl, topic):
-    cluster = Cluster(KafkaConfig(brokers=crawl.kafka, name=crawl.name))
-    places = [(topic, number) for number in range(cluster.partition_counts()[topic])]
-    with Tail(cluster, dict.fromkeys(places, 0)) as tail:
-        return list(tail.read_to(cluster.end_offsets(places)))
 
 
 def test_topics_as_outsiders_see_them(cluster, serve):
@@ -52,7 +42,7 @@ def test_topics_as_outsiders_see_them(cluster, serve):
     )
     assert (rows[seed["url"]]["interval_seconds"], rows[seed["url"]]["metadata"]) == (7200, {"team": "web"})
     for topic in ("fetch-requests", "fetched-content", "parse-results", "changes"):
-        ours = [message for message in messages(cluster, topic) if message.key()]
+        ours = [message for message in cluster.messages(topic) if message.key()]
         assert {message.key(): unpack(message.value())[0].url for message in ours} == {
             url_key(url): url for url in rows
         }

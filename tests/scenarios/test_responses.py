@@ -1,5 +1,6 @@
 """Robots, politeness, redirects, failures and limits, in each runtime."""
 
+import base64
 import random
 from itertools import pairwise
 
@@ -121,9 +122,13 @@ def test_delays_hold_across_redirects_retries_and_a_crash(runtime, serve):
 
 
 def test_a_page_above_kafka_s_usual_message_size_is_indexed(runtime, serve):
-    noise = random.Random(0).randbytes(4_500_000).hex(" ", 8)
+    noise = (
+        base64.b64encode(random.Random(0).randbytes(6_750_000)).decode().replace("/", " ").replace("+", "-")
+    )
+    noise = " ".join(noise.split())
     site = serve(pages={"/": html("Large", f"{noise} needle")})
 
     runtime.crawl(site.url("/"))
 
     assert runtime.hits("needle") == [site.url("/")]
+    assert runtime.documents()[site.url("/")]["content"] == f"{noise} needle"

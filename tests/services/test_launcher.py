@@ -2,7 +2,6 @@ import shutil
 import socket
 import subprocess
 import sys
-import uuid
 from contextlib import closing
 
 import psutil
@@ -10,7 +9,6 @@ import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
-from streams.config import MEBIBYTE
 from streams.errors import CrawlError
 from streams.index.solr import SolrIndex
 from streams.services.install import ensure_installed
@@ -43,9 +41,9 @@ def processes_working_in(folder):
 
 def produce(kafka, topic, value):
     admin = AdminClient({"bootstrap.servers": kafka})
-    new_topic = NewTopic(topic, 1, 1, config={"max.message.bytes": str(96 * MEBIBYTE)})
+    new_topic = NewTopic(topic, 1, 1)
     admin.create_topics([new_topic])[topic].result()
-    producer = Producer({"bootstrap.servers": kafka, "message.max.bytes": 96 * MEBIBYTE})
+    producer = Producer({"bootstrap.servers": kafka})
     errors = []
     producer.produce(topic, value, on_delivery=lambda error, _: errors.append(error))
     producer.flush(60)
@@ -73,12 +71,6 @@ def test_nothing_is_written_into_the_shared_install(services):
     prefix = ensure_installed().java.parents[1]
     installed_at = (prefix / "finished").stat().st_mtime
     assert [path for path in prefix.rglob("*") if path.lstat().st_mtime > installed_at] == []
-
-
-def test_the_broker_carries_a_message_of_almost_96_mebibytes(services):
-    topic = f"large-{uuid.uuid4().hex}"
-    produce(services.kafka, topic, bytes(95 * MEBIBYTE))
-    assert len(first_value(services.kafka, topic)) == 95 * MEBIBYTE
 
 
 def test_services_outlive_the_command_and_come_back_with_their_data(folder):

@@ -15,7 +15,8 @@ def guarded_environment(**more):
     kept = {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith("STREAMCRAWL_") or name == "STREAMCRAWL_SERVICES_HOME"
+        if not name.startswith("STREAMCRAWL_")
+        or name.startswith(("STREAMCRAWL_SERVICES_HOME", "STREAMCRAWL_SECRET_"))
     }
     return {**kept, "PYTHONPATH": str(Path(sitecustomize.__file__).parent), **more}
 

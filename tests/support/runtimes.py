@@ -13,6 +13,9 @@ from contextlib import ExitStack
 import pytest
 from confluent_kafka import Producer
 
+from streams.config import KafkaConfig
+from streams.runtime.kafka import cluster as cluster_module
+from streams.runtime.kafka.tailing import Tail
 from streams.urls.keys import host_partition
 from tests.support.loopback import guarded_environment
 from tests.support.services import solr_documents
@@ -105,6 +108,12 @@ class Embedded(_Crawl):
     def reconfigure(self, *options):
         self.run("crawl", *options)
 
+    def stop(self):
+        """Nothing runs between commands."""
+
+    def topic_values(self):
+        return []
+
     def close(self):
         if self.process is not None:
             self.process.kill()
@@ -139,6 +148,21 @@ class Cluster(_Crawl):
         worker.send_signal(signal.SIGTERM)
         assert worker.wait(60) == 0, self.log(name)
         assert "Traceback" not in self.log(name), self.log(name)
+
+    def stop(self):
+        for name in list(self.workers):
+            self.stop_worker(name)
+
+    def messages(self, topic):
+        cluster = cluster_module.Cluster(KafkaConfig(brokers=self.kafka, name=self.name))
+        places = cluster_module.places_of([topic], cluster.partition_counts())
+        with Tail(cluster, dict.fromkeys(places, 0)) as tail:
+            return list(tail.read_to(cluster.end_offsets(places)))
+
+    def topic_values(self):
+        return [
+            message.value() or b"" for topic in cluster_module.ALL_TOPICS for message in self.messages(topic)
+        ]
 
     def kill_worker(self, name):
         worker = self.workers.pop(name)
@@ -204,7 +228,8 @@ class Cluster(_Crawl):
         documents = super().documents()
         fields = ("id", "title", "content", "digest", "anchor")
         assert {
-            each["url"]: [each.get(name) or None for name in fields] for each in solr_documents(self.solr)
+            each["url"]: [each.get(name) or None for name in fields]
+            for each in solr_documents(self.solr, visible="*:*")
         } == {url: [each[name] or None for name in fields] for url, each in documents.items()}
         return documents
 

@@ -27,7 +27,7 @@ from streams.runtime.kafka.changelog import EPOCH, Logged, Partition
 from streams.runtime.versions import epoch_of
 from streams.stage import Conditions, Table
 from streams.topics import Topic, read_records
-from streams.urls.keys import url_partition
+from streams.urls.keys import origin_of, url_partition
 
 STAGES = (CrawlDb, Dedup, Index)
 _ROUTES = {topic: kind for kind in STAGES for topic in kind.INPUTS}
@@ -50,7 +50,7 @@ class Simulation(Reader):
         self.index, self.index_writes, self.crash_count = {}, Counter(), 0
         self._folder, self._values = folder, {}
         self._late, self._broadcast = [], []
-        self._inputs, self._logs = defaultdict(list), defaultdict(list)
+        self._inputs, self.logs = defaultdict(list), defaultdict(list)
         self._drained = defaultdict(bytes)
         self._owners, self.stages = {}, {}
         self.configure(**{"fetch__delay": 0, "fetch__connections_per_host": 4, **values})
@@ -111,7 +111,7 @@ class Simulation(Reader):
                 self.crash_count += 1
                 self.restart(place, wipe=self.random.random() < 0.3)
         self._drain()
-        is_idle = all(stage.is_idle for (kind, _), stage in self.stages.items() if kind is CrawlDb)
+        is_idle = all(stage.is_idle for stage in self.stages.values())
         return is_idle and not (self._late or self._broadcast or any(self._inputs.values()))
 
     def _step(self, place, conditions):
@@ -128,15 +128,15 @@ class Simulation(Reader):
         return stage
 
     def _commit(self, place, watermark, may_crash):
-        owner, log = self._owners[place], self._logs[place]
+        owner, log = self._owners[place], self.logs[place]
         effects = self.stages[place].table.take_effects()
         if not (effects.facts or effects.derived or effects.outputs):
             return
         if place[0] is CrawlDb:
             crawldb_state(self.stages[place])  # A worker answers `status` while it waits for the changelog.
-        records = owner.records_to_log(effects, watermark)
-        actions = [lambda each=each: self._append(place, *each) for each in records]
-        actions.append(lambda: owner.commit(effects, watermark, len(log) - 1))
+        batch = owner.prepare(effects, watermark)
+        actions = [lambda each=each: self._append(place, *each) for each in batch.records]
+        actions.append(lambda: owner.commit(batch, len(log) - 1))
         actions += [lambda each=each: self.send(*each) for each in effects.outputs]
         crashes = may_crash and self.random.random() < self.crashes
         for action in actions[: self.random.randint(0, len(actions))] if crashes else actions:
@@ -145,7 +145,7 @@ class Simulation(Reader):
             raise _Crash
 
     def _append(self, place, key, value):
-        log = self._logs[place]
+        log = self.logs[place]
         log.append(Logged(len(log), epoch_of(self._owners[place].version), key, value))
 
     def restart(self, place, wipe):
@@ -156,7 +156,7 @@ class Simulation(Reader):
         self._take_over(place, compacted=wipe)
 
     def _take_over(self, place, compacted=False):
-        (kind, number), log = place, self._logs[place]
+        (kind, number), log = place, self.logs[place]
         owner = self._owners[place] = Partition(
             self._folder / kind.NAME, kind, self.partitions, self.control, number
         )
@@ -166,7 +166,7 @@ class Simulation(Reader):
         self._append(place, EPOCH, owner.new_epoch())
         owner.restore(log[-1:])
         self.stages[place] = kind(Table(owner.view, number, self.partitions, self.now), self.control)
-        self._begin(place).take_over(owner.unsent_keys(), alone=False)
+        self._begin(place).take_over(owner.take_over(), alone=False)
         self._commit(place, watermark=False, may_crash=False)
 
     def send(self, topic, number, record):
@@ -192,6 +192,7 @@ class Simulation(Reader):
         visit.reason = f"http_{status}" * (status != 200)
         visit.next_allowed = self.now + request.delay
         visit.location = headers.get("location", "")
+        visit.sitemaps = self.web.sitemaps.get(origin_of(request.url), []) if request.wants_sitemaps else None
         if status != 200:
             return FetchedContent(request.url, visit)
         visit.etag = f'"{zlib.crc32(response.body)}"'
@@ -212,10 +213,6 @@ class Simulation(Reader):
     def close(self):
         for owner in self._owners.values():
             owner.close()
-
-    @property
-    def config(self):
-        return self.control.config
 
     def scan(self, query, partition, url, start):
         (kind,) = (kind for kind in STAGES if query.stage == kind.NAME)

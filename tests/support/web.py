@@ -48,6 +48,7 @@ class Web:
         self.seeds = [f"{origin}/" for origin in origins]
         self.pages = {url: WebPage(self._fresh("home")) for url in self.seeds}
         self.down = set()
+        self.sitemaps = {}  # Origin: what its robots.txt names.
         for _ in range(size):
             self.add()
         for _ in range(size):

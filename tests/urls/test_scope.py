@@ -1,7 +1,7 @@
 import pytest
 
 from streams.urls.keys import url_key
-from streams.urls.scope import Scope, key_ranges, matches, root_of
+from streams.urls.scope import Scope, key_ranges, root_of
 
 
 @pytest.mark.parametrize(
@@ -28,21 +28,3 @@ def test_the_narrowest_scope_that_holds_a_url(seed, url, narrowest):
 
     assert holding == kinds[kinds.index(narrowest) :]
     assert all(url_key(url).startswith(tuple(key_ranges(root_of(seed).host, kind))) for kind in holding[:-1])
-
-
-@pytest.mark.parametrize(
-    ("pattern", "found"),
-    [
-        ("/staff/", True),
-        ("/staff/*.pdf", True),
-        ("*.pdf$", False),
-        ("?v=2$", True),
-        ("^https://example.org/", True),
-        ("^example.org", False),
-        (".pdf*staff", False),
-        ("/caf%C3%A9", True),
-        ("/café", True),
-    ],
-)
-def test_patterns(pattern, found):
-    assert matches(pattern, "https://example.org/staff/caf%C3%A9.pdf?v=2") == found

@@ -1,8 +1,10 @@
 """Drives the three stateful stages, and commits their state together with their pending outputs."""
 
+import math
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -15,7 +17,7 @@ from streams.dedup.stage import Dedup
 from streams.index.stage import Index
 from streams.records.codec import decode, encode, pack, unpack
 from streams.records.control import ControlRecord, Epoch
-from streams.records.fetching import FetchRequest
+from streams.records.fetching import FetchRequest, ParseResult
 from streams.records.indexing import Change
 from streams.runtime.storage import DEFAULT_FAMILY, Database, Rows
 from streams.runtime.versions import first_version
@@ -27,6 +29,8 @@ _EPOCH = b"e"
 _CONTROL = b"c"  # the record's key: its position, then the record
 _OUTBOX = b"o"
 _CHANGES = b"x"  # version, part
+
+_LINKS_PER_BATCH = 30_000
 
 
 def read_control(view: View) -> Control:
@@ -50,6 +54,8 @@ class Engine:
         self._stages = (self.crawldb, Dedup(self._table(Dedup.NAME), self.control), self.index)
         self._routes = {topic: stage.NAME for stage in self._stages for topic in stage.INPUTS}
         self.inboxes: dict[str, list[Any]] = {stage.NAME: [] for stage in self._stages}
+        self.results: deque[ParseResult] = deque()
+        """Not stored: after a crash, their pages are fetched again."""
         self._rows: dict[bytes, bytes | None] = {}
         self._has_outbox = True
         self._next_pruning = 0.0
@@ -60,7 +66,8 @@ class Engine:
         self._version = first_version(decode(epoch, Epoch).version if epoch else 0, time.time())
         self._rows[_EPOCH] = encode(Epoch(self._version))
         self._begin()
-        self.crawldb.take_over((), alone=True)
+        for stage in self._stages:
+            stage.take_over((), alone=True)
         self._commit(
             self.inboxes[CrawlDb.NAME], {stage.NAME: self._collect(stage, []) for stage in self._stages}
         )
@@ -69,14 +76,18 @@ class Engine:
         return Table(self._database.views[stage], partition=0, partitions=1, now=time.time())
 
     @property
+    def _has_input(self) -> bool:
+        return bool(self.results) or any(self.inboxes.values())
+
+    @property
     def is_idle(self) -> bool:
         up_to_date = self.crawldb.control_position == self.control.position
-        return self.crawldb.is_idle and up_to_date and not any(self.inboxes.values())
+        return all(stage.is_idle for stage in self._stages) and up_to_date and not self._has_input
 
     @property
     def wants_another_step(self) -> bool:
         """A step that wrote something may have made work for the next."""
-        return self._wrote or any(self.inboxes.values())
+        return self._wrote or self._has_input
 
     def publish(self, record: ControlRecord) -> None:
         """It is stored with the next step."""
@@ -86,6 +97,9 @@ class Engine:
 
     def step(self, conditions: Conditions) -> list[FetchRequest]:
         self._begin()
+        self._admit_results()
+        if self.results:
+            conditions = replace(conditions, lag_seconds=math.inf)
         requests: list[FetchRequest] = []
         writes = {}
         for stage in self._stages:
@@ -95,6 +109,14 @@ class Engine:
         # Records flow forward within a step. Only those that loop back to crawldb are still pending.
         self._commit(self.inboxes[CrawlDb.NAME], writes)
         return requests
+
+    def _admit_results(self) -> None:
+        """Every link of a batch is in memory at once, so large sitemaps take turns."""
+        links = 0
+        while self.results and links < _LINKS_PER_BATCH:
+            result = self.results.popleft()
+            self.inboxes[CrawlDb.NAME].append(result)
+            links += len(result.parsed.targets) if result.parsed else 0
 
     def _begin(self) -> None:
         self._version += 1

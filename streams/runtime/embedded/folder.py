@@ -60,8 +60,11 @@ class Folder:
                 raise CrawlError(f"{self.path} is not a crawl folder, and has a {part.name!r} of its own")
         return False
 
+    def has_state(self) -> bool:
+        return self.exists() and self._state.exists()
+
     def require(self) -> None:
-        if not (self.exists() and self._state.exists()):
+        if not self.has_state():
             raise CrawlError(f"there is no crawl in {self.path}; start one with `streamcrawl crawl URL`")
 
     def create(self) -> None:

@@ -7,19 +7,18 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
 import msgspec
 from msgspec import Struct
 
 from streams.config import IndexConfig
 from streams.errors import CrawlError
-from streams.index.sink import Sink
+from streams.index.sinks import sink_opener
 from streams.monitor.meter import Meter
 from streams.monitor.status import Snapshot, crawldb_state
 from streams.records.codec import UnreadableRecord, unpack
 from streams.records.control import ControlRecord
-from streams.records.fetching import FetchedContent
+from streams.records.fetching import FetchedContent, ParseResult, Seed
 from streams.runtime.drain import Drain, Feed
 from streams.runtime.embedded.engine import Engine
 from streams.runtime.embedded.folder import Folder, write_atomically
@@ -35,18 +34,6 @@ _STOP_GRACE_SECONDS = 2.0
 _LONGEST_INDEX_OUTAGE = 20.0
 
 
-def sink_opener(folder: Folder, config: IndexConfig) -> Callable[[], Sink] | None:
-    if not config.enabled:
-        return None
-    if config.solr:
-        from streams.index.solr import SolrIndex
-
-        return partial(SolrIndex, config.solr, config.id_style)
-    from streams.index.builtin import BuiltinIndex
-
-    return partial(BuiltinIndex, folder.index)
-
-
 def feed(engine: Engine, records: Sequence[Struct], delay_is_remembered: bool = True) -> None:
     """Commit seeds, merged pages or control records."""
     if delay_is_remembered and (settings := confine_delay(engine.control, records, time.time())):
@@ -55,8 +42,10 @@ def feed(engine: Engine, records: Sequence[Struct], delay_is_remembered: bool = 
     for record in records:
         if isinstance(record, ControlRecord):
             engine.publish(record)
-        else:
-            engine.inboxes["crawldb"].append(record)
+            continue
+        if isinstance(record, Seed):
+            record.url = engine.control.rewrite(record.url)
+        engine.inboxes["crawldb"].append(record)
     engine.step(Conditions(fetching=False, recrawl_until=0.0))
 
 
@@ -84,7 +73,7 @@ class Run:
         self._reported_at = 0.0
         self._feed = Feed(0, engine.index.table.view, lambda record: engine.inboxes["index"].append(record))
         self._drain = Drain(
-            sink_opener(folder, index),
+            sink_opener(index, folder.index),
             engine.control,
             lambda: [self._feed],
             self._count_refusal,
@@ -115,33 +104,39 @@ class Run:
         self._engine.step(replace(conditions, fetching=False))
 
     async def _crawl(self, conditions: Conditions, forever: bool, drain: asyncio.Task[None]) -> None:
-        from streams.fetch.fetcher import Fetcher
-        from streams.parse.stage import Parser
+        from streams.runtime.parse_role import ParseRole
 
-        engine = self._engine
-        parser = Parser(engine.control.config)
+        engine, low_water = self._engine, 0
 
         def on_fetched(content: FetchedContent) -> None:
             self.meter.count_fetch(content)
-            engine.inboxes["crawldb"].append(parser.parse(content))
-            if fetcher.pending <= low_water:
+            parsing.submit(content)
+
+        def on_parsed(result: ParseResult) -> None:
+            engine.results.append(result)
+            if fetcher.pending + parsing.pending <= low_water:
                 self._wake.set()
 
-        low_water = 0
-        async with Fetcher(engine.control, on_fetched) as fetcher:
-            while not (self.is_stopping or drain.done() or (engine.is_idle and not forever)):
-                self._wake.clear()
-                fetcher.submit(engine.step(conditions))
-                self._tend(engine.crawldb.is_idle)
-                # Large batches are cheaper, so a busy fetcher is left alone until it runs low.
-                low_water = fetcher.pending // 4
-                if engine.wants_another_step and not low_water:
-                    await asyncio.sleep(0)
-                elif forever or not engine.is_idle:
-                    with suppress(TimeoutError):
-                        async with asyncio.timeout(_BATCH_SECONDS):
-                            await self._wake.wait()
-            await fetcher.release(lambda host: True, _STOP_GRACE_SECONDS)
+        # The parser's process starts while the fetcher's modules are imported.
+        async with ParseRole(engine.control.config, on_parsed) as parsing:
+            from streams.fetch.fetcher import Fetcher
+
+            async with Fetcher(engine.control, on_fetched) as fetcher:
+                while not (self.is_stopping or drain.done() or (engine.is_idle and not forever)):
+                    self._wake.clear()
+                    parsing.sync()
+                    fetcher.submit(engine.step(replace(conditions, lag_seconds=parsing.lag_seconds)))
+                    self._tend(engine.crawldb.is_idle)
+                    # Large batches are cheaper, so a busy pipeline is left alone until it runs low.
+                    low_water = (fetcher.pending + parsing.pending) // 4
+                    if engine.results or (engine.wants_another_step and not low_water):
+                        await asyncio.sleep(0)
+                    elif forever or not engine.is_idle:
+                        with suppress(TimeoutError):
+                            await asyncio.wait_for(self._wake.wait(), _BATCH_SECONDS)
+                await fetcher.release(lambda host: True, _STOP_GRACE_SECONDS)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(parsing.drain(), _STOP_GRACE_SECONDS)
 
     async def _finish(self, conditions: Conditions, drain: asyncio.Task[None]) -> None:
         engine = self._engine
@@ -161,9 +156,10 @@ class Run:
         if time.monotonic() - self._reported_at < _REPORT_SECONDS:
             return
         self._reported_at = time.monotonic()
+        has_post = bool(self._folder.posted())
         take_post(self._folder, self._engine)
         state = crawldb_state(self._engine.crawldb)
-        state.idle = idle and self._engine.is_idle and self._drain.is_done(self._feed)
+        state.idle = idle and not has_post and self._engine.is_idle and self._drain.is_done(self._feed)
         self.meter.counters["index_writes"] = self._drain.written
         snapshot = self.meter.snapshot([state])
         write_atomically(self._folder.snapshot, msgspec.json.encode(snapshot))

@@ -1,11 +1,15 @@
 """Commands for an embedded crawl. They go through its inbox, so they work whether or not it is running."""
 
 import logging
+import time
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
+from streams import settings
 from streams.batching import batches
+from streams.config import Config
+from streams.control import Control
 from streams.records.control import ControlRecord
 from streams.records.fetching import Seed
 from streams.records.pages import MergedPage
@@ -26,6 +30,24 @@ class FolderTarget:
 
     def reader(self) -> FolderReader:
         return FolderReader(self.folder)
+
+    def control(self) -> Control:
+        return self.reader().control if self.folder.has_state() else Control()
+
+    def config(self) -> Config:
+        return self.control().config
+
+    def adopt(self, seeds: Iterable[Seed], solr: str) -> None:
+        """A running crawl would go on writing to the index that it started with, so this needs the folder."""
+        from streams.runtime.embedded.run import feed
+
+        with self.folder.open_for_writing() as database:
+            engine = Engine(database)
+            values = {"index.solr": solr, "index.id_style": "url", "index.enabled": True}
+            engine.publish(settings.to_record(settings.remembered(engine.control) | values, time.time()))
+            feed(engine, [])
+            for batch in batches(seeds, SEEDS_PER_BATCH):
+                feed(engine, batch)
 
     def inject(self, seeds: Iterable[Seed]) -> None:
         self._post(batches(seeds, SEEDS_PER_BATCH))

@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,7 +19,9 @@ from streams.runtime.kafka.changelog import EPOCH, EPOCH_HEADER, Logged, Partiti
 from streams.runtime.kafka.cluster import Cluster, changelog_of
 from streams.runtime.kafka.faust_internals import StageApp
 from streams.runtime.kafka.gathering import Gathering
+from streams.runtime.kafka.large_facts import Record
 from streams.runtime.kafka.outbound import Outbound
+from streams.runtime.kafka.parts import Joiner
 from streams.runtime.kafka.tailing import Tail
 from streams.runtime.versions import epoch_of
 from streams.stage import Conditions, Effects, Stage
@@ -69,12 +72,19 @@ class StageAgent:
         self._writing = asyncio.Lock()
         self._wake = asyncio.Event()
         self._failure: BaseException | None = None
+        self._gathering = Gathering()
+        self._forget_input()
+        self._acknowledged_at = self._turned_at = 0.0
+
+    def _forget_input(self) -> None:
         self._buffer: list[Any] = []
         self._buffered_bytes = 0
-        self._gathering = Gathering()
+        self._joiner = Joiner()
+        self._inputs: dict[int, list[Any]] = defaultdict(list)
+        # Offsets by source partition: decoded, dealt with, and committed.
+        self._read_to: dict[Any, int] = {}
         self._positions: dict[Any, int] = {}
         self._acknowledged: dict[Any, int] = {}
-        self._acknowledged_at = self._turned_at = 0.0
 
     @property
     def wants_input(self) -> bool:
@@ -109,8 +119,8 @@ class StageAgent:
         async with self._writing:
             if self._positions != self._acknowledged:
                 await self._acknowledge()
-            self.owned, self._positions, self._acknowledged = {}, {}, {}
-            self._buffer, self._buffered_bytes = [], 0
+            self.owned = {}
+            self._forget_input()
 
     def resume(self, numbers: set[int]) -> None:
         self._assigned = numbers
@@ -155,6 +165,7 @@ class StageAgent:
             return
         if not self._positions:
             self._positions = await self._app.source_positions()
+            self._read_to = dict(self._positions)
         if (froze or not self.owned) and not await self._acknowledge():
             return
         self._turned_at = time.monotonic()
@@ -166,11 +177,10 @@ class StageAgent:
 
     async def _take_over(self) -> None:
         partitions = [self.partition(number) for number in sorted(self._assigned)]
-        epochs = [partition.new_epoch() for partition in partitions]
-        offsets = await self._log(
-            [(each, [(EPOCH, epoch)]) for each, epoch in zip(partitions, epochs, strict=True)]
-        )
-        for partition, epoch, offset in zip(partitions, epochs, offsets, strict=True):
+        epochs = {partition: partition.new_epoch() for partition in partitions}
+        offsets = await self._log({partition: [(EPOCH, epoch)] for partition, epoch in epochs.items()})
+        for partition, epoch in epochs.items():
+            offset = offsets[partition]
             # The previous owner's last records may have landed after recovery ended.
             late = await self._read_changelog(partition, offset)
             partition.restore([*late, Logged(offset, epoch_of(partition.version), EPOCH, epoch)])
@@ -179,40 +189,44 @@ class StageAgent:
 
         owned = {partition.number: Owned(partition, partition.new_stage()) for partition in partitions}
         for each in owned.values():
-            self._begin(each).take_over(each.partition.unsent_keys(), alone=False)
+            self._begin(each).take_over(each.partition.take_over(), alone=False)
         await self._commit(list(owned.values()), watermark=False)
         self.owned = owned
         self._wake.set()
         log.info("%s: owns partitions %s", self.name, ", ".join(map(str, owned)))
 
     async def _process(self) -> None:
-        messages = list(self._buffer)
-        inputs: dict[int, list[Any]] = {number: [] for number in self.owned}
+        messages, self._buffer, self._buffered_bytes = self._buffer, [], 0
         for message in messages:
-            try:
-                inputs[message.partition] += read_records(
-                    Topic(self._cluster.short_name(message.topic)), message.value
-                )
-            except UnreadableRecord as error:
-                self._outbound.send_dead_letter(
-                    message.topic, message.partition, message.offset, message.key, message.value, str(error)
-                )
-        self._gathering.count(sum(map(len, inputs.values())))
+            self._read(message)
+        self._gathering.count(sum(map(len, self._inputs.values())))
         conditions = self._conditions()
         for number, each in self.owned.items():
             local, each.local_records = each.local_records, []
-            self._begin(each).step(inputs[number] + local, conditions)
+            self._begin(each).step(self._inputs[number] + local, conditions)
         await self._commit(list(self.owned.values()), watermark=True, must_flush=bool(messages))
 
-        del self._buffer[: len(messages)]
-        for message in messages:
-            self._positions[message.tp] = message.offset + 1
-            self._buffered_bytes -= len(message.value or b"")
+        self._inputs.clear()
+        self._positions = {tp: self._joiner.committable(tp, at) for tp, at in self._read_to.items()}
         if (
             self._positions != self._acknowledged
             and time.monotonic() > self._acknowledged_at + _ACKNOWLEDGE_SECONDS
         ):
             await self._acknowledge()
+
+    def _read(self, message: Any) -> None:
+        """Records stay in `_inputs` until their batch has been committed."""
+        self._read_to[message.tp] = message.offset + 1
+        is_whole, value = self._joiner.join(message.tp, message.offset, message.headers, message.value)
+        try:
+            if is_whole:
+                self._inputs[message.partition] += read_records(
+                    Topic(self._cluster.short_name(message.topic)), value
+                )
+        except UnreadableRecord as error:
+            self._outbound.send_dead_letter(
+                message.topic, message.partition, message.offset, message.key, value, str(error)
+            )
 
     @staticmethod
     def _begin(owned: Owned) -> Stage:
@@ -221,54 +235,52 @@ class StageAgent:
         return owned.stage
 
     async def _commit(self, owned: Sequence[Owned], watermark: bool, must_flush: bool = False) -> None:
-        now = time.monotonic()
-        batches = [(each, each.stage.table.take_effects()) for each in owned]
-        logged = [
-            (each, effects) for each, effects in batches if self._needs_logging(each, effects, watermark)
-        ]
-        records = [
-            (each.partition, each.partition.records_to_log(effects, watermark)) for each, effects in logged
-        ]
-        offsets = await self._log(records)
+        batches = {}
+        for each in owned:
+            effects = each.stage.table.take_effects()
+            batches[each] = each.partition.prepare(
+                effects, watermark and self._needs_watermark(each, effects)
+            )
+        logged = {each.partition: batch.records for each, batch in batches.items() if batch.records}
+        offsets = await self._log(logged)
         # Nothing is stored until every partition has proved to be still ours.
-        landed = {
-            partition: (offset, await self._foreign_records(partition, len(own), offset))
-            for (partition, own), offset in zip(records, offsets, strict=True)
+        foreign = {
+            each: await self._foreign_records(each, len(logged[each]), offsets[each]) for each in logged
         }
-        for each, effects in batches:
-            if each.partition in landed:
-                each.partition.commit(effects, watermark, *landed[each.partition])
-                each.logged_at = now
-            elif effects.derived:
-                each.partition.commit(effects, False, each.partition.offset)
-            if effects.facts or effects.derived:
+
+        for each, batch in batches.items():
+            partition = each.partition
+            if batch.records:
+                partition.commit(batch, offsets[partition], foreign[partition])
+                each.logged_at = time.monotonic()
+            elif batch.effects.derived:
+                partition.commit(batch, partition.offset)
+            if batch.effects.facts or batch.effects.derived:
                 self._wake.set()
 
-        outputs = [output for _, effects in batches for output in effects.outputs]
+        outputs = [output for batch in batches.values() for output in batch.effects.outputs]
         if outputs or must_flush:
             self._outbound.send_records(outputs)
             await asyncio.to_thread(self._outbound.flush)
 
     @staticmethod
-    def _needs_logging(owned: Owned, effects: Effects, watermark: bool) -> bool:
-        """A watermark rides with the next facts, or goes alone after a while to uncover others' writes."""
-        waited = time.monotonic() - owned.logged_at
+    def _needs_watermark(owned: Owned, effects: Effects) -> bool:
+        """It rides with the next facts, or goes alone after a while to uncover others' writes."""
         patience = 1.0 if owned.partition.owes_records else _WATERMARK_SECONDS
-        return bool(effects.facts) or (watermark and waited > patience)
+        return bool(effects.facts) or time.monotonic() - owned.logged_at > patience
 
-    async def _log(self, batches: Sequence[tuple[Partition, list[tuple[bytes, bytes | None]]]]) -> list[int]:
+    async def _log(self, batches: Mapping[Partition, list[Record]]) -> dict[Partition, int]:
         """Write to the changelog, and return the offset of each partition's last record."""
-        offsets: dict[int, int] = {}
-        for partition, records in batches:
-            number, headers = partition.number, [(EPOCH_HEADER, b"%d" % epoch_of(partition.version))]
+        offsets: dict[Partition, int] = {}
+        for partition, records in batches.items():
+            send = partial(self._outbound.send, self._changelog, partition.number)
+            headers = [(EPOCH_HEADER, b"%d" % epoch_of(partition.version))]
             for key, value in records[:-1]:
-                self._outbound.send(self._changelog, number, key, value, headers)
-            self._outbound.send(
-                self._changelog, number, *records[-1], headers, partial(offsets.__setitem__, number)
-            )
+                send(key, value, headers)
+            send(*records[-1], headers, partial(offsets.__setitem__, partition))
         if batches:
             await asyncio.to_thread(self._outbound.flush)
-        return [offsets[partition.number] for partition, _ in batches]
+        return offsets
 
     async def _foreign_records(self, partition: Partition, own_count: int, last_offset: int) -> list[Logged]:
         """Others have written to the changelog if the offsets have moved further than our records explain."""

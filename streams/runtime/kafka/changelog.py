@@ -19,6 +19,7 @@ from streams.config import MEBIBYTE
 from streams.control import Control
 from streams.records.codec import decode, encode
 from streams.records.control import Epoch, Watermark
+from streams.runtime.kafka.large_facts import PART, LargeFacts, Record
 from streams.runtime.storage import DEFAULT_FAMILY, Database, Rows
 from streams.runtime.versions import epoch_of, first_version
 from streams.stage import NUMBER, Effects, Stage, Table
@@ -37,6 +38,13 @@ class Logged(NamedTuple):
     epoch: int
     key: bytes
     value: bytes | None
+
+
+class Batch(NamedTuple):
+    effects: Effects
+    has_watermark: bool
+    records: list[Record]
+    """For the changelog."""
 
 
 def read_logged(
@@ -61,6 +69,7 @@ class Partition:
         self.view = self._database.views[DEFAULT_FAMILY]
         self._unsent_rows = [key for key, _ in self.view.scan(_UNSENT)]
         self._spoiled = {key[len(_SPOILED) :] for key, _ in self.view.scan(_SPOILED)}
+        self._large = LargeFacts(self.view)
         self.version = 0
 
     @property
@@ -89,7 +98,13 @@ class Partition:
         self.version = first_version(max(self._epoch_start, self.version), time.time())
         return encode(Epoch(self.version))
 
-    def unsent_keys(self) -> list[bytes]:
+    def take_over(self) -> list[bytes]:
+        """Call this once the changelog is restored. Returns the keys whose outputs may not have been sent."""
+        # A part that has no head by now was logged just before a crash.
+        strays = [key for key, _ in self.view.scan(PART)]
+        self._spoiled.update(strays)
+        rows = dict.fromkeys(strays) | {_SPOILED + key: b"" for key in strays}
+        self._database.write({DEFAULT_FAMILY: rows.items()})
         return sorted({key for _, keys in self.view.scan(_UNSENT) for key in msgpack.decode(keys)})
 
     def restore(self, records: Iterable[Logged]) -> None:
@@ -113,27 +128,38 @@ class Partition:
             elif key == WATERMARK:
                 unsent.clear()
                 rows |= self._forget_unsent()
+            elif key.startswith(PART):
+                rows[key] = record.value
             elif key[:1] in self._kind.FACTS:
-                facts.append((key, record.value))
+                value = record.value
+                if self._large.note(key, value, rows) and not (
+                    value := self._large.join(key, value or b"", rows)
+                ):
+                    continue
+                facts.append((key, value))
                 unsent.append(key)
         stage = self.new_stage()
         stage.restore(facts)
         self._write(stage.table.take_effects(), rows, unsent, offset)
 
-    def records_to_log(self, effects: Effects, watermark: bool) -> list[tuple[bytes, bytes | None]]:
+    def prepare(self, effects: Effects, watermark: bool) -> Batch:
         """`watermark` says that all earlier outputs have been delivered."""
-        records: list[tuple[bytes, bytes | None]] = []
+        records: list[Record] = []
         if watermark:
-            records += [(key, self.view.get(key)) for key in sorted(self._spoiled - {WATERMARK})]
+            spoiled = self._spoiled and self._spoiled - {WATERMARK, *(key for key, _ in effects.facts)}
+            records += [(key, self.view.get(key)) for key in sorted(spoiled)]
             records.append((WATERMARK, encode(Watermark(self.version))))
-        return records + effects.facts
+        return Batch(effects, watermark, self._large.split(records + effects.facts, self.version))
 
-    def commit(self, effects: Effects, watermark: bool, offset: int, foreign: Iterable[Logged] = ()) -> None:
+    def commit(self, batch: Batch, offset: int, foreign: Iterable[Logged] = ()) -> None:
         """Store a batch that was logged up to this offset. `foreign` records turned up among its own."""
         rows: dict[bytes, bytes | None] = {}
-        if watermark:
+        effects = batch.effects
+        if batch.has_watermark:
             rows = self._forget_unsent() | {_SPOILED + key: None for key in self._spoiled}
             self._spoiled.clear()
+        for key, value in batch.records:
+            self._large.note(key, value, rows)
         for record in foreign:
             self._spoiled.add(record.key)
             rows[_SPOILED + record.key] = b""

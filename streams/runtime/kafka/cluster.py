@@ -28,7 +28,6 @@ from streams.index.stage import Index
 from streams.monitor.status import STATEFUL_STAGES
 from streams.topics import CHANGES_KEPT_SECONDS, Topic
 
-LARGEST_MESSAGE = 90_000_000
 DEFAULT_PARTITIONS = 6
 TIMEOUT_SECONDS = 10.0
 _METADATA_ATTEMPTS = 4
@@ -67,7 +66,7 @@ ALL_TOPICS = (*Topic, *map(changelog_of, STATEFUL_STAGES))
 
 
 def _topic_settings(topic: str) -> dict[str, str]:
-    settings: dict[str, object] = {"max.message.bytes": LARGEST_MESSAGE, "segment.ms": DAY * 1000}
+    settings: dict[str, object] = {"segment.ms": DAY * 1000}
     if topic == Topic.CONTROL or topic.endswith("-changelog"):
         # The lag leaves an owner time to notice and repair what an evicted worker wrote.
         settings |= {"cleanup.policy": "compact", "min.compaction.lag.ms": HOUR * 1000}
@@ -117,6 +116,8 @@ class Cluster:
                 "partition.assignment.strategy": "cooperative-sticky",
                 "session.timeout.ms": int(self.config.session_seconds * 1000),
                 "heartbeat.interval.ms": 1000,
+                # A batch may hold many pages that each use up the time limit of a parse.
+                "max.poll.interval.ms": 4 * HOUR * 1000,
                 "queued.max.messages.kbytes": 32 * 1024,
                 "fetch.queue.backoff.ms": 20,
             }

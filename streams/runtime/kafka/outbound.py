@@ -9,7 +9,8 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer
 from streams.control import control_key
 from streams.errors import CrawlError
 from streams.records.codec import encode, pack
-from streams.runtime.kafka.cluster import LARGEST_MESSAGE, Cluster
+from streams.runtime.kafka.cluster import Cluster
+from streams.runtime.kafka.parts import PART_BYTES, PART_HEADER, labelled_parts
 from streams.stage import Output
 from streams.topics import Topic
 from streams.urls.keys import url_key
@@ -38,9 +39,8 @@ class Outbound:
                 "partitioner": "murmur2_random",
                 "compression.type": "lz4",
                 "linger.ms": 10,
-                "message.max.bytes": LARGEST_MESSAGE,
                 "message.timeout.ms": DELIVERY_SECONDS * 1000,
-                "queue.buffering.max.kbytes": 2 * LARGEST_MESSAGE // 1024,
+                "queue.buffering.max.kbytes": 128 * 1024,
             }
         )
 
@@ -53,6 +53,10 @@ class Outbound:
         headers: Any = None,
         on_offset: Callable[[int], None] | None = None,
     ) -> None:
+        if value is not None and len(value) > PART_BYTES:
+            self._send_parts(topic, partition, key, value, headers or {})
+            return
+
         def on_delivery(error: KafkaError | None, message: Message) -> None:
             self._failure = self._failure or error
             if on_offset is not None and error is None:
@@ -74,6 +78,12 @@ class Outbound:
             except KafkaException as error:
                 raise self._cannot_write(error.args[0]) from error
 
+    def _send_parts(self, topic: str, partition: int, key: bytes | None, value: bytes, headers: Any) -> None:
+        for number, (label, part) in enumerate(labelled_parts(value)):
+            # Compaction would keep only the last of several messages with one key.
+            part_key = b"%b %d" % (key or b"", number) if topic == Topic.CONTROL and number else key
+            self.send(topic, partition, part_key, part, {**headers, PART_HEADER: label})
+
     def send_records(self, outputs: Iterable[Output]) -> None:
         packs = defaultdict(list)
         for topic, partition, record in outputs:
@@ -91,7 +101,7 @@ class Outbound:
         self, topic: str, partition: int, offset: int, key: bytes | None, value: bytes | None, cause: str
     ) -> None:
         headers = {"topic": topic, "partition": str(partition), "offset": str(offset), "cause": cause[:1000]}
-        self.send(Topic.DEAD_LETTERS, ANY_PARTITION, key, value, headers)
+        self.send(Topic.DEAD_LETTERS, 0, key, value, headers)
 
     def check(self) -> None:
         """Raise if a record that was sent earlier has failed."""

@@ -26,6 +26,7 @@ class Question(Struct):
     subject: str = ""
     start: bytes = b""
     limit: int = 0
+    access: tuple[str, ...] = ()
 
 
 class Answer(Struct):

@@ -8,7 +8,6 @@ from typing import Any
 
 import msgspec
 
-from streams.config import Config
 from streams.control import Control
 from streams.errors import CrawlError
 from streams.index.sink import Hit
@@ -39,8 +38,8 @@ class ClusterReader(Reader):
         self._last_probe: Offsets | None = None
 
     @cached_property
-    def config(self) -> Config:
-        return catch_up(self._cluster, Control()).config
+    def control(self) -> Control:  # type: ignore[override]
+        return catch_up(self._cluster, Control())
 
     def _ask(self, question: Question) -> None:
         self._outbound.send(Topic.QUERIES, 0, None, msgspec.json.encode(question))
@@ -75,8 +74,8 @@ class ClusterReader(Reader):
             if not (start := answer.resume_at):
                 return
 
-    def search(self, text: str, limit: int) -> list[Hit]:
-        answer = self._ask_owner("index", questions.SEARCH, 0, subject=text, limit=limit)
+    def search(self, text: str, limit: int, access: tuple[str, ...] = ()) -> list[Hit]:
+        answer = self._ask_owner("index", questions.SEARCH, 0, subject=text, limit=limit, access=access)
         return [msgspec.json.decode(row, type=Hit) for _, row in answer.rows]
 
     def _roll_call(self) -> tuple[list[Snapshot], dict[tuple[str, int], PartitionState]]:

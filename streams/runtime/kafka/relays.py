@@ -4,21 +4,25 @@ import asyncio
 import logging
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Coroutine, Iterator, Sequence
+from contextlib import AsyncExitStack
+from typing import Any, TypeVar
 
 from confluent_kafka import KafkaException, Message, TopicPartition
+from msgspec import structs
 
+from streams.config import Config
 from streams.control import Control
 from streams.errors import CrawlError
 from streams.fetch.fetcher import Fetcher
 from streams.monitor.meter import Meter
-from streams.parse.stage import Parser
 from streams.records.codec import UnreadableRecord
-from streams.records.fetching import FetchedContent, Seed
+from streams.records.fetching import FetchedContent, ParseResult, Seed
 from streams.runtime.kafka.cluster import ROLE_INPUTS, Cluster
 from streams.runtime.kafka.gathering import Gathering
 from streams.runtime.kafka.outbound import ANY_PARTITION, Outbound
+from streams.runtime.kafka.parts import Joiner
+from streams.runtime.parse_role import ParseRole
 from streams.stage import Output
 from streams.topics import Topic, read_records
 from streams.urls.keys import host_partition, url_partition
@@ -28,13 +32,19 @@ log = logging.getLogger(__name__)
 
 _IDLE_SECONDS = 0.2
 _HAND_OVER_SECONDS = 3.0
+_COMMIT_ATTEMPTS = 50
+
+T = TypeVar("T")
 
 
 class Relay(ABC):
     ROLE: str
     BATCH: int
 
-    def __init__(self, cluster: Cluster, partitions: int, control: Control, meter: Meter) -> None:
+    def __init__(
+        self, cluster: Cluster, partitions: int, control: Control, meter: Meter, own: Config
+    ) -> None:
+        self._own_config = own
         self._cluster = cluster
         self._partitions = partitions
         self._control = control
@@ -42,50 +52,70 @@ class Relay(ABC):
         self._outbound = Outbound(cluster)
         self._consumer = cluster.consumer(self.ROLE)
         (self._topic,) = ROLE_INPUTS[self.ROLE]
+        self._joiner = Joiner()
+        self._owned: set[int] = set()
+        self._read_to: dict[int, int] = {}
+        self._acknowledged: dict[int, int] = {}
 
     @abstractmethod
-    def _handle(self, messages: Sequence[Message]) -> None: ...
+    def _handle(self, messages: Sequence[Message]) -> None:
+        """Whatever it sends is delivered before the messages are acknowledged."""
 
-    def _on_revoke(self, consumer: Any, partitions: list[TopicPartition]) -> None:  # noqa: B027
-        pass
+    def _on_assign(self, consumer: Any, partitions: list[TopicPartition]) -> None:
+        self._owned |= {place.partition for place in partitions}
+
+    def _on_revoke(self, consumer: Any, partitions: list[TopicPartition]) -> None:
+        for place in partitions:
+            self._owned.discard(place.partition)
+            self._joiner.forget((place.topic, place.partition))
+            self._read_to.pop(place.partition, None)
+            self._acknowledged.pop(place.partition, None)
 
     async def run(self, stop: asyncio.Event) -> None:
+        self._loop = asyncio.get_running_loop()
         await asyncio.to_thread(self._consume, stop)
+
+    def _on_loop(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     def _consume(self, stop: asyncio.Event) -> None:
         consumer, gathering = self._consumer, Gathering()
-        consumer.subscribe([self._cluster.topic(self._topic)], on_revoke=self._on_revoke)
+        consumer.subscribe(
+            [self._cluster.topic(self._topic)], on_assign=self._on_assign, on_revoke=self._on_revoke
+        )
         try:
             while not stop.is_set():
                 first = consumer.poll(_IDLE_SECONDS)
-                arrived = (
-                    [first, *consumer.consume(self.BATCH, gathering.seconds)] if first is not None else []
-                )
+                arrived = [] if first is None else [first, *consumer.consume(self.BATCH, gathering.seconds)]
                 for message in arrived:
                     if (error := message.error()) is not None and error.fatal():
                         raise CrawlError(f"{self.ROLE} cannot read from Kafka: {error.str()}")
-                if messages := [message for message in arrived if message.error() is None]:
-                    gathering.count(len(messages))
-                    self._handle(messages)
+                messages: list[Any] = [
+                    each for each in arrived if not each.error() and each.partition() in self._owned
+                ]
+                self._read_to |= {message.partition(): message.offset() + 1 for message in messages}
+                if whole := list(self._joiner.whole_messages(messages)):
+                    gathering.count(len(whole))
+                    self._handle(whole)
+                self._acknowledge()
                 self._outbound.check()
         finally:
             consumer.close()
 
-    def _commit(self, messages: Sequence[Message]) -> bool:
-        ends = {
-            (message.topic() or "", message.partition() or 0): message.offset() or 0 for message in messages
+    def _acknowledge(self) -> bool:
+        topic = self._cluster.topic(self._topic)
+        positions = {
+            number: self._joiner.committable((topic, number), at) for number, at in self._read_to.items()
         }
-        owned = {(place.topic, place.partition) for place in self._consumer.assignment()}
-        offsets = [TopicPartition(*place, offset + 1) for place, offset in ends.items() if place in owned]
-        for _ in range(50 if offsets else 0):
+        if positions != self._acknowledged:
             try:
+                offsets = [TopicPartition(topic, *position) for position in positions.items()]
                 self._consumer.commit(offsets=offsets, asynchronous=False)
             except KafkaException as error:
                 log.debug("%s: commit refused: %s", self.ROLE, error)
-                time.sleep(0.1)
-            else:
-                return True
-        return False
+                return False
+            self._acknowledged = positions
+        return True
 
     def _dead_letter(self, message: Any, cause: str) -> None:
         self._meter.counters["dead_letters"] += 1
@@ -113,6 +143,7 @@ class Injector(Relay):
                 if isinstance(seed, Seed):
                     # The message's own time, by which a replay is known. A producer's clock may be ahead.
                     seed.time = min(time.time(), max(0, message.timestamp()[1]) / 1000)
+                    seed.url = self._control.rewrite(seed.url)
                     outputs.append(Output(Topic.INJECTED, url_partition(seed.url, self._partitions), seed))
                 else:
                     causes.append(str(seed))
@@ -122,27 +153,43 @@ class Injector(Relay):
         self._meter.counters["seeds"] += len(outputs)
         self._outbound.send_records(outputs)
         self._outbound.flush()
-        self._commit(messages)
 
 
 class ParseRelay(Relay):
     ROLE = "parse"
     BATCH = 100
 
-    _parser: tuple[object, Parser] | None = None
+    _config: Config | None = None
+
+    async def run(self, stop: asyncio.Event) -> None:
+        self._results: list[ParseResult] = []
+        async with AsyncExitStack() as self._open:
+            await super().run(stop)
 
     def _handle(self, messages: Sequence[Message]) -> None:
-        config = self._control.config
-        if self._parser is None or self._parser[0] is not config:
-            self._parser = config, Parser(config)
-        parse = self._parser[1].parse
+        results = self._on_loop(self._parse(list(self._records(messages))))
         self._outbound.send_records(
-            Output(Topic.PARSE_RESULTS, url_partition(content.url, self._partitions), parse(content))
-            for content in self._records(messages)
+            Output(Topic.PARSE_RESULTS, url_partition(result.url, self._partitions), result)
+            for result in results
         )
         self._outbound.flush()
-        self._meter.counters["parses"] += len(messages)
-        self._commit(messages)
+        self._meter.counters["parses"] += len(results)
+
+    async def _parse(self, contents: list[FetchedContent]) -> list[ParseResult]:
+        if self._config is not self._control.config:
+            await self._open.aclose()
+            config = self._config = self._control.config
+            own = structs.replace(
+                config, parse=structs.replace(config.parse, processes=self._own_config.parse.processes)
+            )
+            self._parsing = await self._open.enter_async_context(ParseRole(own, self._results.append))
+        for content in contents:
+            self._parsing.submit(content)
+        await self._parsing.drain()
+        self._parsing.sync()
+        results = self._results[:]
+        self._results.clear()
+        return results
 
 
 class FetchRelay(Relay):
@@ -155,7 +202,6 @@ class FetchRelay(Relay):
     BATCH = 2000
 
     async def run(self, stop: asyncio.Event) -> None:
-        self._loop = asyncio.get_running_loop()
         async with Fetcher(self._control, self._emit) as self._fetcher:
             await super().run(stop)
         await asyncio.to_thread(self._outbound.flush)
@@ -165,19 +211,24 @@ class FetchRelay(Relay):
         self._outbound.send_records([Output(Topic.FETCHED_CONTENT, ANY_PARTITION, content)])
 
     def _handle(self, messages: Sequence[Message]) -> None:
-        owned = {place.partition for place in self._consumer.assignment()}
-        requests = list(self._records([message for message in messages if message.partition() in owned]))
+        requests = list(self._records(messages))
         if len(requests) < len(messages):
             self._outbound.flush()
-        if self._commit(messages):
-            asyncio.run_coroutine_threadsafe(self._submit(requests), self._loop).result()
+        for _ in range(_COMMIT_ATTEMPTS):
+            if self._acknowledge():
+                self._on_loop(self._submit(requests))
+                return
+            time.sleep(0.1)
 
     async def _submit(self, requests: list[Any]) -> None:
+        self._fetcher.share = len(self._owned) / self._partitions
         self._fetcher.submit(requests)
 
     def _on_revoke(self, consumer: Any, partitions: list[TopicPartition]) -> None:
+        super()._on_revoke(consumer, partitions)
         numbers = {place.partition for place in partitions}
-        release = self._fetcher.release(
-            lambda host: host_partition(host, self._partitions) in numbers, _HAND_OVER_SECONDS
+        self._on_loop(
+            self._fetcher.release(
+                lambda host: host_partition(host, self._partitions) in numbers, _HAND_OVER_SECONDS
+            )
         )
-        asyncio.run_coroutine_threadsafe(release, self._loop).result()

@@ -8,6 +8,7 @@ from confluent_kafka import Message, TopicPartition
 
 from streams.errors import CrawlError
 from streams.runtime.kafka.cluster import Cluster, Place
+from streams.runtime.kafka.parts import Joiner
 
 _LONGEST_SILENCE_SECONDS = 30.0
 
@@ -23,6 +24,7 @@ class Tail:
             ]
         )
         self.positions = dict(starts)
+        self._joiner = Joiner()
 
     def __enter__(self) -> Self:
         return self
@@ -38,13 +40,14 @@ class Tail:
         for message in messages:
             place = self._cluster.short_name(message.topic() or ""), message.partition() or 0
             self.positions[place] = (message.offset() or 0) + 1
-        return messages
+        return list(self._joiner.whole_messages(messages))
 
     def read_to(self, ends: Mapping[Place, int]) -> Iterator[Message]:
         heard_at = time.monotonic()
         while any(self.positions[place] < end for place, end in ends.items()):
-            if messages := self.poll(0.5):
-                yield from messages
+            before = dict(self.positions)
+            yield from self.poll(0.5)
+            if self.positions != before:
                 heard_at = time.monotonic()
             elif time.monotonic() - heard_at > _LONGEST_SILENCE_SECONDS:
                 raise CrawlError(f"Kafka at {self._cluster.config.brokers} has stopped answering")

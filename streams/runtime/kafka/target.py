@@ -3,11 +3,15 @@
 from collections.abc import Iterable
 from functools import cached_property
 
+from streams import settings
 from streams.batching import batches
+from streams.config import Config
+from streams.control import Control
+from streams.errors import UsageError
 from streams.records.control import ControlRecord
 from streams.records.fetching import Seed
 from streams.records.pages import MergedPage
-from streams.runtime.kafka.broadcast import publish
+from streams.runtime.kafka.broadcast import catch_up, publish
 from streams.runtime.kafka.cluster import Cluster
 from streams.runtime.kafka.outbound import ANY_PARTITION, Outbound
 from streams.runtime.kafka.reader import ClusterReader
@@ -39,11 +43,34 @@ class ClusterTarget:
             self._outbound.send(Topic.SEEDS, ANY_PARTITION, url_key(seed.url), seed_message(seed))
         self._outbound.flush()
 
+    def control(self) -> Control:
+        has_started = Topic.CONTROL in self.cluster.partition_counts()
+        return catch_up(self.cluster, Control()) if has_started else Control()
+
+    def config(self) -> Config:
+        return self.control().config
+
+    def adopt(self, seeds: Iterable[Seed], solr: str) -> None:
+        """The workers name the core themselves. They must know the style of its ids before they write."""
+        self.cluster.create_topics()
+        control = self.control()
+        if control.config.index.id_style != "url":
+            if control.settings is not None:
+                raise UsageError(
+                    f"the crawl {self.cluster.config.name!r} writes other ids than Nutch does; adopt into "
+                    "a new --name, or restart its workers with --set index.id_style=url --change-settings"
+                )
+            self.order([settings.to_record({"index.id_style": "url"}, settings.PROVISIONAL)])
+        self._send_injected((seed.url, seed) for seed in seeds)
+
     def merge(self, pages: Iterable[MergedPage]) -> None:
+        self._send_injected((each.page.url, each) for each in pages)
+
+    def _send_injected(self, records: Iterable[tuple[str, Seed | MergedPage]]) -> None:
         partitions = self.cluster.require_crawl()[Topic.INJECTED]
-        for batch in batches(pages, 500):
+        for batch in batches(records, 500):
             self._outbound.send_records(
-                Output(Topic.INJECTED, url_partition(each.page.url, partitions), each) for each in batch
+                Output(Topic.INJECTED, url_partition(url, partitions), record) for url, record in batch
             )
         self._outbound.flush()
 

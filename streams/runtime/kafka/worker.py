@@ -5,19 +5,19 @@ import logging
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from confluent_kafka import Message
 
-from streams.config import IndexConfig
+from streams.config import Config
 from streams.control import Control
 from streams.crawldb.stage import CrawlDb
 from streams.dedup.stage import Dedup
 from streams.errors import CrawlError
-from streams.index.sink import Rejection, Sink
+from streams.index.sink import Rejection
+from streams.index.sinks import sink_opener
 from streams.index.solr import SolrIndex
 from streams.index.stage import Index
 from streams.monitor.meter import Meter
@@ -59,11 +59,11 @@ class Worker:
         roles: Sequence[str],
         folder: Path,
         control: Control,
-        index: IndexConfig,
+        config: Config,
     ) -> None:
         self._cluster = cluster
         self._control = control
-        self._index = index
+        self._index = config.index
         self._meter = Meter(list(roles))
         self._outbound = Outbound(cluster)
         self._lag = LagMonitor(cluster)
@@ -76,15 +76,13 @@ class Worker:
                 self._agents[kind.NAME] = StageAgent(
                     kind, cluster, partitions, state, control, self._conditions
                 )
-        open_sink: Callable[[], Sink] | None = None
-        if index.enabled and index.solr:
-            open_sink = partial(SolrIndex, index.solr, index.id_style)
+        open_sink = sink_opener(config.index, builtin_path=None)
         self._drain = Drain(open_sink, control, self._current_feeds, self._dead_letter, _SOLR_COMMIT_SECONDS)
 
         self._jobs: list[Job] = [self._listen, self._report, *(agent.run for agent in self._agents.values())]
         for relay in (Injector, FetchRelay, ParseRelay):
             if relay.ROLE in roles:
-                self._jobs.append(relay(cluster, partitions, control, self._meter).run)
+                self._jobs.append(relay(cluster, partitions, control, self._meter, config).run)
         if CrawlDb.NAME in roles:
             self._jobs.append(self._lag.run)
         if Index.NAME in roles:
@@ -131,7 +129,10 @@ class Worker:
         )
 
     def _snapshot(self) -> Snapshot:
-        states = [PartitionState(Dedup.NAME, number, idle=True) for number in self._owned(Dedup.NAME)]
+        states = [
+            PartitionState(Dedup.NAME, number, each.stage.is_idle)
+            for number, each in self._owned(Dedup.NAME).items()
+        ]
         states += [
             crawldb_state(each.stage)
             for each in self._owned(CrawlDb.NAME).values()
@@ -192,7 +193,9 @@ class Worker:
             if not (self._index.enabled and self._index.solr):
                 raise CrawlError("the workers write to no search index; start them with --solr URL")
             solr = SolrIndex(self._index.solr, self._index.id_style)
-            return answer_with(await asyncio.to_thread(solr.search, question.subject, question.limit))
+            return answer_with(
+                await asyncio.to_thread(solr.search, question.subject, question.limit, question.access)
+            )
         query = QUERIES.get(question.about)
         owned = query and self._owned(query.stage).get(question.partition)
         return read_page(query, owned.partition.view, question) if query and owned else None

@@ -151,6 +151,8 @@ class IndexConfig(Section, frozen=True):
     enabled: bool = True
     solr: str = ""
     id_style: Literal["hash", "url"] = "hash"
+    solr_secret: str = ""
+    solr_ca_file: str = ""
     writer: str = ""
     writer_target: str = ""
 
@@ -161,6 +163,30 @@ class KafkaConfig(Section, frozen=True):
     partitions: Annotated[int, Meta(ge=1, le=1024)] | None = None
     standbys: Count = 1
     session_seconds: Annotated[float, Meta(ge=6, le=300)] = 10.0
+    replicas: PositiveCount | None = None
+    topic_bytes: Annotated[int, Meta(ge=MEBIBYTE, lt=1 << 60)] = 10_240 * MEBIBYTE
+    tls: bool = False
+    ca_file: str = ""
+    cert_file: str = ""
+    key_file: str = ""
+    sasl: Literal["plain", "scram-sha-256", "scram-sha-512"] | None = None
+    secret: str = ""
+    """Names the variable `STREAMCRAWL_SECRET_...` that holds `user:password`."""
+    schema_registry: str = ""
+    schema_registry_secret: str = ""
+
+
+class SeedsConfig(Section, frozen=True):
+    """What producers to the seeds topic may ask for."""
+
+    allow: tuple[str, ...] = ()
+    max_score: Annotated[float, Meta(ge=0)] | None = None
+    min_interval_seconds: Seconds = 0.0
+    modes: tuple[Literal["keep", "update", "overwrite"], ...] = ("keep", "update", "overwrite")
+
+
+class DiskConfig(Section, frozen=True):
+    min_free_bytes: Annotated[int, Meta(ge=0, lt=1 << 60)] = 256 * MEBIBYTE
 
 
 class Config(Section, frozen=True):
@@ -177,6 +203,8 @@ class Config(Section, frozen=True):
     warc: WarcConfig = field(default_factory=WarcConfig)
     plugins: PluginsConfig = field(default_factory=PluginsConfig)
     kafka: KafkaConfig = field(default_factory=KafkaConfig)
+    seeds: SeedsConfig = field(default_factory=SeedsConfig)
+    disk: DiskConfig = field(default_factory=DiskConfig)
 
     @property
     def scope(self) -> str:

@@ -30,7 +30,14 @@ _TYPES: dict[str, Any] = {
     for setting in structs.fields(section.type)
 }
 RULE_FILES = [name for name, kind in _TYPES.items() if RuleFile in get_args(kind)]
-_PATHS = ("fetch.ca_file", "warc.dir")
+_PATHS = (
+    "fetch.ca_file",
+    "warc.dir",
+    "index.solr_ca_file",
+    "kafka.ca_file",
+    "kafka.cert_file",
+    "kafka.key_file",
+)
 _LARGEST_FILE = 16 << 20
 
 PROVISIONAL = 0.0

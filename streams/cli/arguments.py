@@ -109,7 +109,17 @@ def _add_running_commands(command: Any) -> None:
     worker.add_argument(
         "--change-settings", action="store_true", help="give the whole cluster these settings"
     )
+    worker.add_argument(
+        "--processes", type=_count, default=1, metavar="N", help="run and supervise N workers"
+    )
     _add_crawl_options(worker)
+
+    health = command("health", "health:health", "exit 0 if the workers of --dir are alive")
+    health.add_argument("--ready", action="store_true", help="and have restored their partitions")
+
+    topics = command("topics", "topics:topics", "list, create or check a cluster's topics and ACLs")
+    topics.add_argument("action", choices=("plan", "create", "check"))
+    _setting(topics, "--partitions", "kafka.partitions", "N", "for a new crawl's topics (default 6)")
 
     services = command("services", "services:services", "start or stop real Kafka and Solr on loopback")
     services.add_argument("action", choices=("up", "down"))
@@ -139,6 +149,14 @@ def _add_steering_commands(command: Any) -> None:
     nutch = command("import-nutch", "import_nutch:import_nutch", "turn Nutch's conf folder into our TOML")
     nutch.add_argument("conf", metavar="CONF")
     nutch.add_argument("--output", metavar="FILE", help="default: stdout")
+
+    command("backup", "backup:backup", "copy a crawl into a file, also while it runs").add_argument("file")
+    restore = command("restore", "backup:restore", "make a new crawl from a backup")
+    restore.add_argument("file")
+    _setting(restore, "--partitions", "kafka.partitions", "N", "for the new crawl's topics (default 6)")
+
+    letters = command("dead-letters", "dead_letters:dead_letters", "list or replay what could not be used")
+    letters.add_argument("action", choices=("list", "replay"))
 
     command("reindex", "reindex:reindex", "fill a search index from the stored pages, with no fetch")
     for name, text in (

@@ -21,7 +21,7 @@ from streams.settings import Values
 
 log = logging.getLogger(__name__)
 
-_OWN_SETTINGS = ("kafka.", "index.solr", "index.enabled", "index.writer", "parse.processes")
+_OWN_SETTINGS = ("kafka.", "index.solr", "index.enabled", "index.writer", "parse.processes", "disk.")
 """All others are the whole cluster's."""
 
 

@@ -1,0 +1,14 @@
+"""`health`: a probe for the workers of a folder. It runs every few seconds, so it imports little."""
+
+import os
+from argparse import Namespace
+from pathlib import Path
+
+from streams.errors import CrawlError
+from streams.runtime.health import ailment
+
+
+def health(options: Namespace) -> None:
+    folder = Path(options.dir or os.environ.get("STREAMCRAWL_DIR") or "crawl").expanduser()
+    if cause := ailment(folder, options.ready):
+        raise CrawlError(cause)

@@ -1,4 +1,7 @@
-"""Avro single-object encoding: two marker bytes, the schema's fingerprint, then the datum."""
+"""Avro single-object encoding: two marker bytes, the schema's fingerprint, then the datum.
+
+A record that was written with a released schema is read through Avro's schema resolution.
+"""
 
 import json
 import re
@@ -6,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import cache
 from io import BytesIO
+from itertools import product
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -18,6 +22,8 @@ from streams.resources import SCHEMAS
 
 R = TypeVar("R", bound=Struct)
 
+RELEASED_SCHEMAS = SCHEMAS / "released"
+
 HEADER_BYTES = 10
 _MARKER = b"\xc3\x01"
 _NATIVE_TYPES = (bytes, datetime)
@@ -26,7 +32,14 @@ RECORD_TYPES: tuple[type[Struct], ...] = (
     *(fetching.Seed, fetching.FetchRequest, fetching.FetchedContent, fetching.ParseResult),
     *(pages.Page, pages.MergedPage, pages.Host, links.LinkSet, links.Outlinks),
     *(copies.Membership, copies.Succession, copies.Verdict, copies.CanonicalReply),
-    *(indexing.Content, indexing.Listing, indexing.Entry, indexing.Drained, indexing.Change),
+    *(
+        indexing.Content,
+        indexing.Listing,
+        indexing.Rewrite,
+        indexing.Entry,
+        indexing.Drained,
+        indexing.Change,
+    ),
     *(control.Settings, control.ScopeRoot, control.TrustedHost, control.Order),
     *(control.Activity, control.Budget, control.Backlog, control.Epoch, control.Watermark),
 )
@@ -40,18 +53,49 @@ class _Format(NamedTuple):
     header: bytes
     schema: Any
     python_type: Any
+    reader_schema: Any = None
+    """Today's schema, if `schema` is another."""
+
+
+def _file_name(kind: type[Struct]) -> str:
+    return re.sub("(?<!^)(?=[A-Z])", "-", kind.__name__).lower() + ".avsc"
 
 
 def schema_of(kind: type[Struct]) -> Any:
-    name = re.sub("(?<!^)(?=[A-Z])", "-", kind.__name__).lower()
-    return json.loads((SCHEMAS / f"{name}.avsc").read_bytes())
+    return json.loads((SCHEMAS / _file_name(kind)).read_bytes())
+
+
+def released_schemas(kind: type[Struct]) -> list[Any]:
+    return [json.loads(path.read_bytes()) for path in sorted(RELEASED_SCHEMAS.glob(f"*/{_file_name(kind)}"))]
+
+
+def _make_format(kind: type[Struct], packed: bool, definition: Any) -> _Format:
+    schema = parse_schema({"type": "array", "items": definition} if packed else definition)
+    header = _MARKER + bytes.fromhex(fingerprint(to_parsing_canonical_form(schema), "CRC-64-AVRO"))
+    return _Format(header, schema, list[kind] if packed else kind)  # type: ignore[valid-type]
 
 
 @cache
 def _format(kind: type[Struct], packed: bool) -> _Format:
-    schema = parse_schema({"type": "array", "items": schema_of(kind)} if packed else schema_of(kind))
-    header = _MARKER + bytes.fromhex(fingerprint(to_parsing_canonical_form(schema), "CRC-64-AVRO"))
-    return _Format(header, schema, list[kind] if packed else kind)  # type: ignore[valid-type]
+    return _make_format(kind, packed, schema_of(kind))
+
+
+def _resolving_format(kind: type[Struct], packed: bool, definition: Any) -> _Format:
+    written, current = _make_format(kind, packed, definition), _format(kind, packed)
+    return current if written.header == current.header else written._replace(reader_schema=current.schema)
+
+
+@cache
+def _released_formats(kind: type[Struct], packed: bool) -> list[_Format]:
+    return [_resolving_format(kind, packed, definition) for definition in released_schemas(kind)]
+
+
+def _candidates(kinds: Sequence[type[Struct]]) -> Iterator[_Format]:
+    """Fingerprints are slow to compute, so the likeliest come first, and only those of the expected kinds."""
+    for packed, kind in product((False, True), kinds):
+        yield _format(kind, packed)
+    for packed, kind in product((False, True), kinds):
+        yield from _released_formats(kind, packed)
 
 
 _known_headers: dict[bytes, _Format] = {}
@@ -59,14 +103,22 @@ _known_headers: dict[bytes, _Format] = {}
 
 def _find_format(header: bytes, kinds: Sequence[type[Struct]]) -> _Format:
     if header not in _known_headers:
-        # Fingerprints are slow to compute, so only those of the expected kinds are.
-        for packed in (False, True):
-            for kind in kinds:
-                if (candidate := _format(kind, packed)).header == header:
-                    _known_headers[header] = candidate
-                    return candidate
-        raise UnreadableRecord(f"not Avro of a known schema: it starts with {header.hex() or 'nothing'}")
+        found = next((each for each in _candidates(kinds) if each.header == header), None)
+        if found is None:
+            raise UnreadableRecord(f"not Avro of a known schema: it starts with {header.hex() or 'nothing'}")
+        _known_headers[header] = found
     return _known_headers[header]
+
+
+def learn_schema(text: str) -> bytes:
+    """Take in another version of a record's schema. Returns the header under which its data can be read."""
+    try:
+        definition = json.loads(text)
+        kind = {kind.__name__: kind for kind in RECORD_TYPES}[definition["name"].rpartition(".")[2]]
+        form = _resolving_format(kind, False, definition)
+    except Exception as error:  # fastavro raises whatever a malformed schema leads it to.
+        raise UnreadableRecord(f"its schema is not one of a crawl's records: {error!r}") from error
+    return _known_headers.setdefault(form.header, form).header
 
 
 def _write(form: _Format, value: object) -> bytes:
@@ -97,7 +149,7 @@ def unpack(message: bytes, kinds: Sequence[type[Struct]] = RECORD_TYPES) -> list
     buffer = BytesIO(message)
     buffer.seek(HEADER_BYTES)
     try:
-        datum = schemaless_reader(buffer, form.schema, None)
+        datum = schemaless_reader(buffer, form.schema, form.reader_schema)
         value = msgspec.convert(datum, form.python_type, builtin_types=_NATIVE_TYPES)
     except Exception as error:  # fastavro has no error type of its own for damaged input.
         raise UnreadableRecord(f"damaged Avro: {error!r}") from error

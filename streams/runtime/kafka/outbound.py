@@ -11,6 +11,7 @@ from streams.errors import CrawlError
 from streams.records.codec import encode, pack
 from streams.runtime.kafka.cluster import Cluster
 from streams.runtime.kafka.parts import PART_BYTES, PART_HEADER, labelled_parts
+from streams.runtime.kafka.registry import PUBLIC_TOPICS, frame
 from streams.stage import Output
 from streams.topics import Topic
 from streams.urls.keys import url_key
@@ -21,7 +22,6 @@ ANY_PARTITION = -1
 DELIVERY_SECONDS = 60
 
 _PACKED_BYTES = 512 * 1024
-_ONE_PER_URL = (Topic.FETCH_REQUESTS, Topic.FETCHED_CONTENT, Topic.PARSE_RESULTS, Topic.CHANGES)
 
 
 class Outbound:
@@ -87,8 +87,9 @@ class Outbound:
     def send_records(self, outputs: Iterable[Output]) -> None:
         packs = defaultdict(list)
         for topic, partition, record in outputs:
-            if topic in _ONE_PER_URL:
-                self.send(topic, partition, url_key(record.url), encode(record))
+            if topic in PUBLIC_TOPICS:
+                message = frame(self._cluster.config, topic, encode(record))
+                self.send(topic, partition, url_key(record.url), message)
             elif topic == Topic.CONTROL:
                 self.send(topic, partition, control_key(record), encode(record))
             else:

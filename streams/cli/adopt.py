@@ -50,15 +50,15 @@ def _seeds(pages: Iterable[CorePage], rewriter: Rewriter, counts: _Counts) -> It
 
 def adopt(options: Namespace) -> None:
     target, given = open_target(options)
-    if not (solr := given.index.solr):
+    if not given.index.solr:
         raise UsageError("give the core that Nutch filled, as --solr URL")
-    with closing(SolrIndex(solr, "url")) as index:
+    with closing(SolrIndex(structs.replace(given.index, id_style="url"))) as index:
         index.check()
     # A crawl that has yet to start remembers no rules, so those given here count too.
     config = settings.to_config(settings.remembered(target.control()) | given_values(options))
     counts = _Counts()
-    with closing(SolrClient(solr)) as client:
-        target.adopt(_seeds(core_pages(client), Rewriter(config), counts), solr)
+    with closing(SolrClient(given.index)) as client:
+        target.adopt(_seeds(core_pages(client), Rewriter(config), counts), client.url)
     if options.json:
         print_json(structs.asdict(counts))
     else:

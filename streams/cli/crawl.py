@@ -88,7 +88,7 @@ def _adopt_settings(folder: Folder, engine: Engine, given: Values) -> IndexConfi
     if index.solr:
         from streams.index.solr import SolrIndex
 
-        values["index.solr"] = SolrIndex(index.solr, index.id_style).identity  # A password is not remembered.
+        values["index.solr"] = SolrIndex(index).identity  # A password is not remembered.
 
     log.info(
         "crawling in %s; %s",

@@ -47,9 +47,7 @@ def search(options: Namespace) -> None:
     if given.index.solr:
         from streams.index.solr import SolrIndex
 
-        hits = SolrIndex(given.index.solr, given.index.id_style).search(
-            text, options.limit, tuple(options.access)
-        )
+        hits = SolrIndex(given.index).search(text, options.limit, tuple(options.access))
     else:
         hits = target.reader().search(text, options.limit, tuple(options.access))
     print_hits(hits, options.json)

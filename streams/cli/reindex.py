@@ -4,6 +4,8 @@ import logging
 import time
 from argparse import Namespace
 
+from msgspec import structs
+
 from streams import settings
 from streams.cli.output import counted, print_json
 from streams.cli.target import Target, open_target
@@ -56,7 +58,8 @@ def reindex(options: Namespace) -> None:
         from streams.index.solr import SolrIndex
 
         is_given = given.index.id_style != type(given.index)().id_style
-        solr = SolrIndex(given.index.solr, (given if is_given else target.reader().config).index.id_style)
+        id_style = (given if is_given else target.reader().config).index.id_style
+        solr = SolrIndex(structs.replace(given.index, id_style=id_style))
         solr.check()
         _fill(target, solr)
     else:

@@ -20,7 +20,7 @@ def sink_opener(config: IndexConfig, builtin_path: Path | None) -> Callable[[], 
     if config.solr:
         from streams.index.solr import SolrIndex
 
-        return partial(SolrIndex, config.solr, config.id_style)
+        return partial(SolrIndex, config)
     if builtin_path is None:
         return None
     from streams.index.builtin import BuiltinIndex
@@ -39,5 +39,5 @@ def check_sink(config: IndexConfig) -> None:
     elif config.solr:
         from streams.index.solr import SolrIndex
 
-        with closing(SolrIndex(config.solr, config.id_style)) as solr:
+        with closing(SolrIndex(config)) as solr:
             solr.check()

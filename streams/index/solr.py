@@ -1,13 +1,14 @@
 """Fills and searches a Solr core or collection."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
 
-from streams.config import MEBIBYTE
+from streams.config import MEBIBYTE, IndexConfig
 from streams.errors import CrawlError
-from streams.index.fields import IdStyle, document_id, solr_fields
+from streams.index.fields import document_id, solr_fields
 from streams.index.ranking import FIELD_WEIGHTS, SOLR_LINK_FACTOR
 from streams.index.sink import Document, Hit, Rejection
 from streams.index.snippets import snippet
@@ -19,7 +20,7 @@ from streams.resources import SOLR_CONFIGSET
 
 REQUEST_BYTES = 2 * MEBIBYTE
 _DELETES_PER_REQUEST = 1000
-_MOST_ROWS = 2**31 - 1
+_FIRST_ROWS = 1000
 _NO_ACCESS_FIELD = "it has an access label, and the core has no indexed string field named access"
 
 
@@ -29,9 +30,9 @@ class _Encoded(NamedTuple):
 
 
 class SolrIndex:
-    def __init__(self, url: str, id_style: IdStyle) -> None:
-        self._client = SolrClient(url)
-        self._id_style = id_style
+    def __init__(self, config: IndexConfig) -> None:
+        self._client = SolrClient(config)
+        self._id_style = config.id_style
         self._checked_schema: CoreSchema | None = None
 
     @property
@@ -76,7 +77,8 @@ class SolrIndex:
             raise CrawlError(f"the Solr core at {self.identity} has no title, anchor or content to search")
         if not phrases or limit <= 0:
             return []
-        found = self._client.search(
+        ask = partial(
+            self._client.search,
             _query(phrases),
             defType="edismax",
             qf=" ".join(weights),
@@ -87,10 +89,13 @@ class SolrIndex:
             tie=1,
             boost=SOLR_LINK_FACTOR if schema.can_rank_by("boost") else "1",
             fl="url,title,content,score",
-            rows=min(limit, _MOST_ROWS),
             fq=_access_filter(access) if schema.takes("access") else "*:*",
             **{"q.op": "OR", **UNFILTERED},
         )
+        # SolrCloud sets memory aside for every row that is asked for, however few match.
+        found = ask(rows=min(limit, _FIRST_ROWS))
+        if (rows := min(limit, found.hits)) > _FIRST_ROWS:
+            found = ask(rows=rows)
         return [
             Hit(
                 text_of(hit, "url"),

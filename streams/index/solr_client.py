@@ -1,15 +1,18 @@
 """pysolr, with failures sorted by what the caller should do about them."""
 
 import re
+import ssl
 from http import HTTPStatus
 from typing import Any
-from urllib.parse import unquote_to_bytes, urlsplit
+from urllib.parse import urlsplit
 
 import msgspec
 import pysolr
 
-from streams.errors import CrawlError, UsageError
+from streams.config import IndexConfig
+from streams.errors import CrawlError
 from streams.index.failures import IndexUnreachable
+from streams.index.solr_access import solr_access
 
 # Switches off the filter by which our configset hides labelled documents.
 UNFILTERED = {"visible": "*:*"}
@@ -33,12 +36,12 @@ class SolrClient(pysolr.Solr):  # type: ignore[misc]
 
     url: str
 
-    def __init__(self, url: str) -> None:
-        core_url, credentials = _split_credentials(url)
-        super().__init__(core_url, auth=credentials)
+    def __init__(self, config: IndexConfig) -> None:
+        self._access = solr_access(config)
+        super().__init__(self._access.url)
         self._has_answered = False
         # A proxy cannot reach our loopback.
-        self.get_session().trust_env = not _LOOPBACK_HOST.fullmatch(urlsplit(core_url).hostname or "")
+        self.get_session().trust_env = not _LOOPBACK_HOST.fullmatch(urlsplit(self.url).hostname or "")
 
     def get_json(self, path: str) -> Any:
         return msgspec.json.decode(self._send_request("get", path))
@@ -62,18 +65,34 @@ class SolrClient(pysolr.Solr):  # type: ignore[misc]
                 f"{self.url}/{path}",
                 data=data,
                 headers={"Accept": "application/json", **(headers or {})},
-                auth=self.auth,
+                auth=self._sign if self._access.authorization else None,
+                verify=self._access.ca_file or True,
                 timeout=(_CONNECT_SECONDS, answer_seconds),
                 # A redirected POST would arrive as an empty GET, and succeed.
                 allow_redirects=False,
             )
         except OSError as error:
-            raise IndexUnreachable(f"cannot reach Solr at {self.url}: {_root_cause(error)}") from None
+            raise self._connection_failure(_root_cause(error)) from None
         text: str = response.content.decode(errors="replace")
         if response.status_code != HTTPStatus.OK or not text.lstrip().startswith("{"):
             raise self._failure(response.status_code, text)
         self._has_answered = True
         return text
+
+    def _sign(self, request: Any) -> Any:
+        """Given as `auth`, because a plain header would yield to an entry in ~/.netrc."""
+        request.headers["Authorization"] = self._access.authorization
+        return request
+
+    def _connection_failure(self, error: BaseException) -> CrawlError:
+        if isinstance(error, ssl.SSLCertVerificationError):
+            # A certificate that expires during a crawl is an outage, which ends when it is renewed.
+            return (IndexUnreachable if self._has_answered else CrawlError)(
+                f"the certificate of Solr at {self.url} is not trusted: {error.verify_message.rstrip('.')}; "
+                "it must name that host, and a private authority goes into index.solr_ca_file"
+            )
+        cause = _one_line(getattr(error, "strerror", None) or str(error) or type(error).__name__)
+        return IndexUnreachable(f"cannot reach Solr at {self.url}: {cause}")
 
     def _failure(self, status: int, text: str) -> CrawlError:
         cause = f"HTTP {status} {_solr_message(text)}".strip()
@@ -84,9 +103,7 @@ class SolrClient(pysolr.Solr):  # type: ignore[misc]
         if status in _REFUSALS:
             return Refused(f"Solr at {self.url} refused the request: {cause}")
         if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
-            return CrawlError(
-                f"Solr at {self.url} denied access ({cause}); put a user and password in the URL"
-            )
+            return CrawlError(f"Solr at {self.url} denied access ({cause}); {self._access.advice_if_denied}")
         return CrawlError(
             f"there is no Solr core at {self.url} ({cause}); the URL of a core ends in /solr/NAME"
         )
@@ -97,28 +114,10 @@ def text_of(document: dict[str, Any], field: str) -> str:
     return " ".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
-def _split_credentials(url: str) -> tuple[str, tuple[bytes, bytes] | None]:
-    # The URL is not quoted back: in a malformed one, any part could be the password.
-    unusable = UsageError("the Solr URL must look like http://HOST:8983/solr/CORE")
-    try:
-        parts = urlsplit(url.strip())
-        host, port = (parts.hostname or "").encode("idna"), parts.port
-    except ValueError:
-        raise unusable from None
-    if parts.scheme not in ("http", "https") or not host or port == 0:
-        raise unusable
-    if parts.query or parts.fragment or "@" in parts.path or re.search(r"\s", parts.hostname or ""):
-        raise unusable
-    core_url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
-    if parts.username is None:
-        return core_url, None
-    return core_url, (unquote_to_bytes(parts.username), unquote_to_bytes(parts.password or ""))
-
-
-def _root_cause(error: BaseException) -> str:
+def _root_cause(error: BaseException) -> BaseException:
     while inner := error.__cause__ or error.__context__:
         error = inner
-    return _one_line(getattr(error, "strerror", None) or str(error) or type(error).__name__)
+    return error
 
 
 def _solr_message(text: str) -> str:

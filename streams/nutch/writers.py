@@ -4,6 +4,7 @@ import re
 from contextlib import closing
 from xml.etree.ElementTree import Element
 
+from streams.config import IndexConfig
 from streams.errors import UsageError
 from streams.index.solr_client import SolrClient
 from streams.nutch.files import read_xml
@@ -20,7 +21,7 @@ _USUAL_MAPPING = {
 
 def _set_core(out: Translation, url: str, source: str) -> None:
     try:
-        with closing(SolrClient(url)) as client:
+        with closing(SolrClient(IndexConfig(solr=url))) as client:
             out.set("index.solr", client.url, source)
     except UsageError as error:
         raise Unusable(source, str(error)) from None

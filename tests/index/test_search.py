@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from selectolax.lexbor import LexborHTMLParser
 
+from streams.config import IndexConfig
 from streams.index import builtin
 from streams.index.solr import SolrIndex
 from tests.support.services import make_document
@@ -31,7 +32,7 @@ class Index:
 @pytest.fixture(params=["builtin", "solr"])
 def index(request, tmp_path):
     if request.param == "solr":
-        sink = SolrIndex(request.getfixturevalue("solr_core"), "hash")
+        sink = SolrIndex(IndexConfig(solr=request.getfixturevalue("solr_core")))
         yield Index(sink, sink.search)
     else:
         sink = builtin.BuiltinIndex(tmp_path / "index")

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from streams.config import IndexConfig
 from streams.errors import CrawlError
 from streams.index import solr
 from streams.index.failures import IndexUnreachable
@@ -30,7 +31,7 @@ FULL = make_document(
 
 
 def write(core, *documents, removed=(), id_style="hash"):
-    with closing(SolrIndex(core, id_style)) as index:
+    with closing(SolrIndex(IndexConfig(solr=core, id_style=id_style))) as index:
         rejections = index.write(documents, removed)
         index.commit()
         return rejections
@@ -89,7 +90,7 @@ def test_plain_select_searches_text_and_looks_up_exact_values(solr_core):
 
 def test_plain_select_ranks_as_our_search_does(solr_core):
     write(solr_core, FULL, make_document(title="Apples", content="apple tree", anchors=["apple"], boost=0.01))
-    with closing(SolrIndex(solr_core, "hash")) as index:
+    with closing(SolrIndex(IndexConfig(solr=solr_core))) as index:
         for query in ("apple", "apple tree"):
             scores = [document["score"] for document in solr_documents(solr_core, query, fl="score")]
             assert [hit.score for hit in index.search(query, 10)] == pytest.approx(scores)
@@ -140,7 +141,7 @@ def test_a_core_like_nutchs_gets_the_fields_that_it_has(make_solr_core):
         "published",
         "field_author",
     }
-    with closing(SolrIndex(core, "url")) as index:
+    with closing(SolrIndex(IndexConfig(solr=core, id_style="url"))) as index:
         assert [(hit.url, hit.title) for hit in index.search("apple fruit", 10)] == [(FULL.url, "Apple")]
 
 
@@ -177,7 +178,7 @@ def test_documents_with_the_other_id_style_are_a_mismatch(solr_core, present, ou
 
 
 def test_other_programs_documents_matter_only_if_they_are_pages(solr_core):
-    with closing(SolrClient(solr_core)) as client:
+    with closing(SolrClient(IndexConfig(solr=solr_core))) as client:
         client.update(b'[{"id": "note-1", "title": "A note"}]')
         client.update(b'{"commit": {}}')
         assert write(solr_core, FULL) == []
@@ -189,7 +190,7 @@ def test_other_programs_documents_matter_only_if_they_are_pages(solr_core):
 
 def test_a_core_that_vanishes_may_come_back_but_an_unknown_one_is_a_mistake(solr_core):
     base_url, _, name = solr_core.rpartition("/")
-    with closing(SolrIndex(solr_core, "hash")) as index:
+    with closing(SolrIndex(IndexConfig(solr=solr_core))) as index:
         index.check()
         solr_get(f"{base_url}/admin/cores", action="UNLOAD", core=name, deleteInstanceDir="true")
         with pytest.raises(IndexUnreachable):
@@ -224,7 +225,7 @@ def test_a_core_that_cannot_hold_a_label_refuses_the_document(make_solr_core, in
 
 def test_adopted_ids_are_deleted_but_never_the_one_just_written(solr_core):
     write(solr_core, FULL, make_document("old"), id_style="url")
-    with closing(SolrIndex(solr_core, "url")) as index:
+    with closing(SolrIndex(IndexConfig(solr=solr_core, id_style="url"))) as index:
         index.write([FULL], [], [FULL.url, "http://site.test/old"])
         index.commit()
     assert urls(solr_core) == [FULL.url]

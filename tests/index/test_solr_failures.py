@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from streams.config import IndexConfig
 from streams.errors import CrawlError, UsageError
 from streams.index import solr_client
 from streams.index.failures import IndexUnreachable
@@ -35,7 +36,7 @@ def server():
 
 def failure_at(port, caplog):
     caplog.set_level(logging.DEBUG)
-    index = SolrIndex(f"http://reader:se%40cret@127.0.0.1:{port}/solr/crawl/", "hash")
+    index = SolrIndex(IndexConfig(solr=f"http://reader:se%40cret@127.0.0.1:{port}/solr/crawl/"))
     with pytest.raises(CrawlError) as raised:
         index.check()
     index.close()
@@ -64,7 +65,7 @@ def failure_at(port, caplog):
 )
 def test_an_unusable_url_is_misuse(url):
     with pytest.raises(UsageError, match="must look like") as raised:
-        SolrIndex(url, "hash")
+        SolrIndex(IndexConfig(solr=url))
     assert "secret" not in str(raised.value)
 
 

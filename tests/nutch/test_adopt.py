@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from streams.config import IndexConfig
 from streams.errors import CrawlError
 from streams.index.solr import SolrIndex
 from streams.index.solr_client import SolrClient
@@ -63,7 +64,7 @@ def core(make_solr_core):
 
 def fill(core, urls_by_id):
     documents = [{"id": key, "url": url, "title": "From Nutch"} for key, url in urls_by_id.items()]
-    with closing(SolrClient(core)) as client:
+    with closing(SolrClient(IndexConfig(solr=core))) as client:
         client.update(json.dumps(documents).encode())
         client.update(b'{"commit": {}}')
 
@@ -92,7 +93,10 @@ def test_nutchs_schema_takes_our_documents_and_tells_them_apart(core, monkeypatc
     ours = make_document(
         title="Apple", anchors=["a"], modified_time=1e9, published_time=1e9, fields={"a": ["b"]}
     )
-    with closing(SolrIndex(core, "url")) as index, closing(SolrClient(core)) as client:
+    with (
+        closing(SolrIndex(IndexConfig(solr=core, id_style="url"))) as index,
+        closing(SolrClient(IndexConfig(solr=core))) as client,
+    ):
         assert index.write([ours], []) == []
         index.commit()
         assert [hit.url for hit in index.search("apple", 10)] == [ours.url]
@@ -100,7 +104,10 @@ def test_nutchs_schema_takes_our_documents_and_tells_them_apart(core, monkeypatc
             *((*each, False) for each in theirs.items()),
             (ours.url, ours.url, True),
         ]
-    with closing(SolrIndex(core, "hash")) as index, pytest.raises(CrawlError, match="streamcrawl adopt"):
+    with (
+        closing(SolrIndex(IndexConfig(solr=core))) as index,
+        pytest.raises(CrawlError, match="streamcrawl adopt"),
+    ):
         index.check()
 
 
@@ -153,7 +160,7 @@ def test_adopting_twice_before_a_crawl_deletes_nothing(embedded, core, serve):
 
 
 def test_a_core_with_our_hash_ids_or_no_core_is_refused(embedded, solr_core):
-    with closing(SolrIndex(solr_core, "hash")) as index:
+    with closing(SolrIndex(IndexConfig(solr=solr_core))) as index:
         index.write([make_document()], [])
         index.commit()
     assert "id_style=hash" in embedded.run("adopt", "--solr", solr_core, code=1).stderr

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
+from streams.config import IndexConfig
 from streams.index.solr import SolrIndex
 from tests.support.loopback import guarded_environment
 from tests.support.services import solr_documents
@@ -79,7 +80,7 @@ def test_demo_and_services_work_once_installed(make_source, tmp_path):
         services = json.loads(installed("streamcrawl", "services", "up", "--json"))
         assert send_and_receive(services["kafka"], b"hello") == b"hello"
         assert solr_documents(services["solr"]) == []
-        SolrIndex(services["solr"], "hash").check()
+        SolrIndex(IndexConfig(solr=services["solr"])).check()
     finally:
         installed("streamcrawl", "services", "down")
 

@@ -9,6 +9,7 @@ import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
+from streams.config import IndexConfig
 from streams.errors import CrawlError
 from streams.index.solr import SolrIndex
 from streams.services.install import ensure_installed
@@ -79,7 +80,7 @@ def test_services_outlive_the_command_and_come_back_with_their_data(folder):
     services = up(folder)
     assert command.stdout.split() == [services.kafka, services.solr]
     produce(services.kafka, "kept", b"value")
-    with closing(SolrIndex(services.solr, "hash")) as index:
+    with closing(SolrIndex(IndexConfig(solr=services.solr))) as index:
         index.write([make_document()], [])
         index.commit()
 

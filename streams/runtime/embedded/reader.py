@@ -69,7 +69,7 @@ class FolderReader(Reader):
         if index.solr:
             from streams.index.solr import SolrIndex
 
-            return SolrIndex(index.solr, index.id_style).search(text, limit, access)
+            return SolrIndex(index).search(text, limit, access)
         from streams.index.builtin import search
 
         return search(self._folder.index, text, limit, access)

@@ -1,4 +1,4 @@
-# Kafka, Solr and workers on one machine. docs/services.md explains how to use it.
+# Kafka, Solr and workers on one machine. docs/deployment.md explains how to use it.
 name: streamcrawl
 
 services:
@@ -58,11 +58,26 @@ services:
       dockerfile: deploy/Dockerfile
     restart: unless-stopped
     init: true
-    # The image starts each replica in a folder of its own on the volume, so --dir is relative.
-    command: streamcrawl worker --kafka kafka:19092 --solr http://solr:8983/solr/crawl --dir state
+    # Gives each replica a folder of its own on the volume, and makes STREAMCRAWL_DIR a link to it.
+    entrypoint: [in-own-folder, /var/lib/streamcrawl]
+    command: [streamcrawl, worker]
+    environment:
+      STREAMCRAWL_KAFKA: kafka:19092
+      STREAMCRAWL_NAME: crawl
+      STREAMCRAWL_SOLR: http://solr:8983/solr/crawl
+      STREAMCRAWL_DIR: /tmp/state
+      STREAMCRAWL_FETCH_ALLOW_NETWORKS: ${STREAMCRAWL_FETCH_ALLOW_NETWORKS:-}
     volumes:
       - workers:/var/lib/streamcrawl
-    stop_grace_period: 60s
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    healthcheck:
+      test: [CMD, streamcrawl, health, --ready]
+      interval: 10s
+      timeout: 10s
+      retries: 3
+      start_period: 120s
+    stop_grace_period: 120s
     depends_on:
       kafka:
         condition: service_healthy

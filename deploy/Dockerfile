@@ -8,11 +8,13 @@ COPY . .
 RUN /opt/streamcrawl/bin/pip install --no-cache-dir -c requirements.lock .
 
 FROM python:3.11-slim-bookworm
-RUN useradd --uid 10001 --user-group --create-home --home-dir /var/lib/streamcrawl streamcrawl
+RUN groupadd --gid 10001 streamcrawl \
+    && useradd --uid 10001 --gid 10001 --create-home --home-dir /var/lib/streamcrawl streamcrawl
 COPY --from=build /opt/streamcrawl /opt/streamcrawl
 COPY deploy/in-own-folder.sh /usr/local/bin/in-own-folder
 ENV PATH=/opt/streamcrawl/bin:$PATH PYTHONUNBUFFERED=1
-USER 10001
+# Numbers, so that Kubernetes can tell that this is not root.
+USER 10001:10001
 WORKDIR /var/lib/streamcrawl
-ENTRYPOINT ["in-own-folder"]
-CMD ["streamcrawl", "--help"]
+ENTRYPOINT ["streamcrawl"]
+CMD ["--help"]

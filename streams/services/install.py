@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 from msgspec import Struct
@@ -41,28 +42,35 @@ def services_home() -> Path:
 
 
 def ensure_installed() -> Installation:
+    prefix = install_once(f"solr-{SOLR_VERSION}-java-{JAVA_VERSION}", _install)
+    solr = prefix / "libexec" / "apache-solr"
+    return Installation(prefix / "bin" / "java", solr, tuple(solr / name for name in _KAFKA_JAR_FOLDERS))
+
+
+def install_once(name: str, install: Callable[[Path], None]) -> Path:
+    """`install` makes the folder that it is given, which is returned."""
     home = services_home()
-    prefix = home / f"solr-{SOLR_VERSION}-java-{JAVA_VERSION}"
+    prefix = home / name
     # Written last, so that an interrupted install is not taken for a whole one.
     finished = prefix / "finished"
     try:
         if not finished.exists():
             with locked(home):
                 if not finished.exists():
-                    _install(prefix, home / "downloads")
+                    shutil.rmtree(prefix, ignore_errors=True)
+                    install(prefix)
                     finished.touch()
     except OSError as error:
         raise CrawlError(
             f"cannot install Kafka and Solr in {home}: {error.strerror}; "
             f"set {HOME_VARIABLE} to another folder"
         ) from error
-    solr = prefix / "libexec" / "apache-solr"
-    return Installation(prefix / "bin" / "java", solr, tuple(solr / name for name in _KAFKA_JAR_FOLDERS))
+    return prefix
 
 
-def _install(prefix: Path, downloads: Path) -> None:
+def _install(prefix: Path) -> None:
     log.info("Installing Kafka, Solr and Java from %s into %s; this happens once", CHANNEL, prefix)
-    shutil.rmtree(prefix, ignore_errors=True)
+    downloads = prefix.parent / "downloads"
     try:
         asyncio.run(_download(prefix, downloads))
     except Exception as error:  # rattler's errors have no narrower base class in common.

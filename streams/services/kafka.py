@@ -3,13 +3,16 @@
 import os
 import uuid
 from base64 import urlsafe_b64encode
+from collections.abc import Mapping
+from pathlib import Path
 
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
 from streams.config import MEBIBYTE
 from streams.services.install import Installation
-from streams.services.ports import LOOPBACK
+from streams.services.maven import ensure_kafka
+from streams.services.ports import LOOPBACK, Ports
 from streams.services.server import Server, StartFailure
 
 _SETTINGS_FILE = "server.properties"
@@ -22,7 +25,6 @@ _SETTINGS = {
     "process.roles": "broker,controller",
     "node.id": 1,
     "controller.listener.names": "CONTROLLER",
-    "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT",
     # Relative, because this setting cannot hold a path with a comma in it.
     "log.dirs": "data",
     "offsets.topic.num.partitions": 2,
@@ -46,15 +48,33 @@ _SETTINGS = {
 class Kafka(Server):
     name = "Kafka"
 
+    def __init__(
+        self,
+        root: Path,
+        ports: Ports,
+        version: str = "",
+        protocols: tuple[str, ...] = (),
+        settings: Mapping[str, object] | None = None,
+    ) -> None:
+        """Each of `protocols`, such as SASL_SSL, gets a port beside the plain one."""
+        super().__init__(root, ports)
+        self._version = version
+        self._protocols = protocols
+        self._more_settings = settings or {}
+
+    def address_for(self, protocol: str) -> str:
+        return f"{LOOPBACK}:{self.ports[f'kafka-{protocol.lower()}']}"
+
     @property
     def address(self) -> str:
         return f"{LOOPBACK}:{self.port}"
 
     def start(self, installation: Installation) -> None:
         self.ports.claim("kafka")
-        self.ports.claim("kafka-controller")
+        for listener in ("CONTROLLER", *self._protocols):
+            self.ports.claim(f"kafka-{listener.lower()}")
         self._write_settings()
-        class_path = os.pathsep.join(str(folder / "*") for folder in installation.kafka_jar_folders)
+        class_path = os.pathsep.join(str(folder / "*") for folder in self._jar_folders(installation))
         options = [*_HEAP, _QUICK_COMPILER, "-cp", class_path]
         if not (self.daemon.folder / "data" / "meta.properties").exists():
             tool = ["kafka.tools.StorageTool", "format", f"--cluster-id={_new_cluster_id()}"]
@@ -69,12 +89,28 @@ class Kafka(Server):
         except KafkaException:
             return False
 
+    def _jar_folders(self, installation: Installation) -> tuple[Path, ...]:
+        # The folder keeps to its version, since an older broker cannot read a newer one's data.
+        remembered = self.daemon.folder / "version"
+        version = self._version or (remembered.read_text() if remembered.exists() else "")
+        if not version:
+            return installation.kafka_jar_folders
+        jars = ensure_kafka(version)
+        remembered.write_text(version)
+        return (jars,)
+
     def _write_settings(self) -> None:
-        controller = f"{LOOPBACK}:{self.ports['kafka-controller']}"
-        settings = _SETTINGS | {
-            "listeners": f"PLAINTEXT://{self.address},CONTROLLER://{controller}",
-            "advertised.listeners": f"PLAINTEXT://{self.address}",
+        controller = self.address_for("CONTROLLER")
+        addresses = {"PLAINTEXT": self.address} | {each: self.address_for(each) for each in self._protocols}
+        listeners = ",".join(f"{protocol}://{address}" for protocol, address in addresses.items())
+        protocols = ",".join(f"{protocol}:{protocol}" for protocol in addresses)
+        settings = {
+            **_SETTINGS,
+            "listeners": f"{listeners},CONTROLLER://{controller}",
+            "advertised.listeners": listeners,
+            "listener.security.protocol.map": f"{protocols},CONTROLLER:PLAINTEXT",
             "controller.quorum.voters": f"1@{controller}",
+            **self._more_settings,
         }
         self.daemon.folder.mkdir(exist_ok=True)
         lines = (f"{name}={value}\n" for name, value in settings.items())

@@ -30,9 +30,12 @@ class Services(Struct, frozen=True):
     solr: str
 
 
-def up(folder: Path) -> Services:
-    """Start whichever of the two is not running, and return once both answer."""
-    with _servers(folder) as (solr, kafka):
+def up(folder: Path, kafka_version: str = "") -> Services:
+    """Start whichever of the two is not running, and return once both answer.
+
+    Without a version, Kafka is the one that the folder last ran, or else the one in Solr's package.
+    """
+    with _servers(folder, kafka_version) as (solr, kafka):
         if missing := [server for server in (solr, kafka) if not server.is_up()]:
             try:
                 _start(missing)
@@ -50,7 +53,7 @@ def down(folder: Path) -> None:
 
 
 @contextmanager
-def _servers(folder: Path) -> Iterator[tuple["Solr", "Kafka"]]:
+def _servers(folder: Path, kafka_version: str = "") -> Iterator[tuple["Solr", "Kafka"]]:
     if not all(find_spec(module) for module in _EXTRA_MODULES):
         raise CrawlError("running Kafka and Solr needs Streamcrawl to be installed with its [services] extra")
     from streams.services.kafka import Kafka
@@ -60,7 +63,7 @@ def _servers(folder: Path) -> Iterator[tuple["Solr", "Kafka"]]:
     try:
         with locked(root):
             ports = Ports(root / "ports.json")
-            yield Solr(root, ports), Kafka(root, ports)
+            yield Solr(root, ports), Kafka(root, ports, kafka_version)
     except OSError as error:
         raise CrawlError(f"cannot run services in {root}: {error}") from error
 

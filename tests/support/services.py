@@ -21,19 +21,27 @@ _JANITOR = pytest.StashKey[subprocess.Popen]()
 _DOWN = "import pathlib, sys; from streams.services.launcher import down; down(pathlib.Path(sys.argv[1]))"
 
 
+def pytest_addoption(parser):
+    parser.addoption("--kafka-version", default="", help="a Kafka to install with Maven, such as 4.1.1")
+
+
 def pytest_configure(config):
     if hasattr(config, "workerinput"):
         config.stash[_FOLDER] = Path(config.workerinput["services_folder"])
     else:
         config.stash[_FOLDER] = Path(tempfile.mkdtemp(prefix="streamcrawl-services-"))
-        # Stops the services if pytest is killed: `read` returns when our end of the pipe closes.
-        config.stash[_JANITOR] = subprocess.Popen(
-            ["sh", "-c", 'read _; exec "$@"', "janitor", sys.executable, "-c", _DOWN, config.stash[_FOLDER]],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        config.stash[_JANITOR] = start_janitor(config.stash[_FOLDER])
+
+
+def start_janitor(folder):
+    """Stops the folder's services if pytest is killed: `read` returns when our end of the pipe closes."""
+    return subprocess.Popen(
+        ["sh", "-c", 'read _; exec "$@"', "janitor", sys.executable, "-c", _DOWN, folder],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -71,10 +79,10 @@ def services_folder(pytestconfig):
 
 
 @pytest.fixture(scope="session")
-def services(services_folder):
+def services(services_folder, pytestconfig):
     """`kafka` (host:port) and `solr` (a core's URL). Shared, so use topics and cores of your own."""
     try:
-        return up(services_folder)
+        return up(services_folder, pytestconfig.getoption("kafka_version"))
     except Exception:
         (services_folder / "failed").touch()
         raise

@@ -10,70 +10,29 @@ from functools import cached_property
 from itertools import chain
 from typing import Any
 
-from confluent_kafka import (
-    Consumer,
-    ConsumerGroupTopicPartitions,
-    KafkaError,
-    KafkaException,
-    TopicCollection,
-    TopicPartition,
-)
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka.admin import OffsetSpec  # type: ignore[attr-defined]
 
-from streams.config import DAY, HOUR, MINUTE, KafkaConfig
-from streams.crawldb.stage import CrawlDb
-from streams.dedup.stage import Dedup
+from streams.config import HOUR, KafkaConfig
 from streams.errors import CrawlError, NoSuchCrawl, UsageError
-from streams.index.stage import Index
-from streams.monitor.status import STATEFUL_STAGES
-from streams.topics import CHANGES_KEPT_SECONDS, Topic
-
-DEFAULT_PARTITIONS = 6
-TIMEOUT_SECONDS = 10.0
-_METADATA_ATTEMPTS = 4
-
-ROLE_INPUTS: dict[str, tuple[Topic, ...]] = {
-    "inject": (Topic.SEEDS,),
-    CrawlDb.NAME: CrawlDb.INPUTS,
-    "fetch": (Topic.FETCH_REQUESTS,),
-    "parse": (Topic.FETCHED_CONTENT,),
-    Dedup.NAME: Dedup.INPUTS,
-    Index.NAME: Index.INPUTS,
-}
-
-_SINGLE_PARTITION = (Topic.CONTROL, Topic.DEAD_LETTERS, Topic.METRICS, Topic.QUERIES, Topic.REPLIES)
-_ANY_PARTITIONS = (Topic.SEEDS, Topic.DEAD_LETTERS)
-_KEPT_SECONDS: dict[str, float] = {
-    Topic.FETCH_REQUESTS: DAY,
-    Topic.FETCHED_CONTENT: DAY,
-    Topic.CHANGES: CHANGES_KEPT_SECONDS,
-    Topic.DEAD_LETTERS: 30 * DAY,
-    Topic.METRICS: DAY,
-    Topic.QUERIES: 10 * MINUTE,
-    Topic.REPLIES: 10 * MINUTE,
-}
-_USUALLY_KEPT_SECONDS = 30 * DAY
+from streams.runtime.kafka.admin import TIMEOUT_SECONDS, Admin, FoundTopic
+from streams.runtime.kafka.plan import ALL_TOPICS as ALL_TOPICS
+from streams.runtime.kafka.plan import (
+    ANY_PARTITIONS,
+    DEFAULT_REPLICAS,
+    INPUTS,
+    plan_topic,
+    prefix_of,
+)
+from streams.runtime.kafka.plan import DEFAULT_PARTITIONS as DEFAULT_PARTITIONS
+from streams.runtime.kafka.plan import ROLE_INPUTS as ROLE_INPUTS
+from streams.runtime.kafka.plan import changelog_of as changelog_of
+from streams.runtime.kafka.refusals import Refusals, Refused, WatchfulConsumer, denied
+from streams.runtime.kafka.security import Security
+from streams.topics import Topic
 
 Place = tuple[str, int]
 """A topic, without the crawl's name, and a partition."""
-
-
-def changelog_of(stage: str) -> str:
-    return f"{stage}-changelog"
-
-
-ALL_TOPICS = (*Topic, *map(changelog_of, STATEFUL_STAGES))
-
-
-def _topic_settings(topic: str) -> dict[str, str]:
-    settings: dict[str, object] = {"segment.ms": DAY * 1000}
-    if topic == Topic.CONTROL or topic.endswith("-changelog"):
-        # The lag leaves an owner time to notice and repair what an evicted worker wrote.
-        settings |= {"cleanup.policy": "compact", "min.compaction.lag.ms": HOUR * 1000}
-    else:
-        kept = _KEPT_SECONDS.get(topic, _USUALLY_KEPT_SECONDS)
-        settings |= {"retention.ms": int(kept * 1000), "segment.ms": int(min(kept, DAY) * 1000)}
-    return {name: str(value) for name, value in settings.items()}
 
 
 @dataclass(frozen=True)
@@ -81,13 +40,12 @@ class Cluster:
     config: KafkaConfig
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}", self.config.name):
-            raise UsageError(
-                f"--name {self.config.name!r}: a crawl's name is letters, digits, '.', '_' and '-'"
-            )
+        prefix_of(self.config)
         for broker in self.config.brokers.split(","):
             if not re.fullmatch(r"(\[[0-9a-fA-F:]+\]|[\w.-]+):\d{1,5}", broker.strip()):
-                raise UsageError(f"--kafka {self.config.brokers!r}: give HOST:PORT, or several with commas")
+                # What stands before an @ might be a password.
+                shown = self.config.brokers.rpartition("@")[2]
+                raise UsageError(f"--kafka {shown!r}: give only HOST:PORT, or several with commas")
 
     def topic(self, topic: str) -> str:
         return f"{self.config.name}.{topic}"
@@ -98,92 +56,95 @@ class Cluster:
     def short_name(self, topic: str) -> str:
         return topic[len(self.config.name) + 1 :]
 
+    @cached_property
+    def security(self) -> Security:
+        return Security(self.config)
+
+    @cached_property
+    def refusals(self) -> Refusals:
+        return Refusals(self.config)
+
+    @cached_property
+    def admin(self) -> Admin:
+        return Admin(self.client_settings(), self.refusals)
+
     def client_settings(self) -> dict[str, Any]:
+        """They hold the password, so never log them."""
         return {
+            **self.security.librdkafka_settings(),
             "bootstrap.servers": self.config.brokers,
             "client.id": "streamcrawl",
+            "allow.auto.create.topics": False,
+            "error_cb": self.refusals.hear,
             "logger": logging.getLogger("librdkafka"),
             "socket.nagle.disable": True,
         }
 
     def consumer(self, role: str) -> Consumer:
-        return Consumer(
-            {
-                **self.client_settings(),
-                "group.id": self.group(role),
-                "enable.auto.commit": False,
-                "auto.offset.reset": "earliest",
-                "partition.assignment.strategy": "cooperative-sticky",
-                "session.timeout.ms": int(self.config.session_seconds * 1000),
-                "heartbeat.interval.ms": 1000,
-                # A batch may hold many pages that each use up the time limit of a parse.
-                "max.poll.interval.ms": 4 * HOUR * 1000,
-                "queued.max.messages.kbytes": 32 * 1024,
-                "fetch.queue.backoff.ms": 20,
-            }
-        )
+        settings = {
+            **self.client_settings(),
+            "group.id": self.group(role),
+            "enable.auto.commit": False,
+            "auto.offset.reset": "earliest",
+            "partition.assignment.strategy": "cooperative-sticky",
+            "session.timeout.ms": int(self.config.session_seconds * 1000),
+            "heartbeat.interval.ms": 1000,
+            # A batch may hold many pages that each use up the time limit of a parse.
+            "max.poll.interval.ms": 4 * HOUR * 1000,
+            "queued.max.messages.kbytes": 32 * 1024,
+            "fetch.queue.backoff.ms": 20,
+        }
+        return WatchfulConsumer(settings, self.refusals)
 
-    @cached_property
-    def _admin(self) -> AdminClient:
-        return AdminClient(self.client_settings())
-
-    def _failure(self, error: KafkaException) -> CrawlError:
-        cause = error.args[0]
-        if cause.code() in (KafkaError._TRANSPORT, KafkaError._TIMED_OUT, KafkaError._ALL_BROKERS_DOWN):
-            return CrawlError(f"cannot reach Kafka at {self.config.brokers}: {cause.str()}")
-        return CrawlError(f"Kafka at {self.config.brokers} refused a request: {cause.str()}")
-
-    def _result(self, future: Any) -> Any:
-        try:
-            return future.result()
-        except KafkaException as error:
-            raise self._failure(error) from error
-
-    def _metadata(self) -> Any:
-        # Several short waits, so that one lost request does not pass for a dead broker.
-        for _ in range(_METADATA_ATTEMPTS - 1):
-            with suppress(KafkaException):
-                return self._admin.list_topics(timeout=TIMEOUT_SECONDS / _METADATA_ATTEMPTS)
-        try:
-            return self._admin.list_topics(timeout=TIMEOUT_SECONDS / _METADATA_ATTEMPTS)
-        except KafkaException as error:
-            raise self._failure(error) from error
+    def describe(self, topics: Iterable[str]) -> dict[str, FoundTopic]:
+        """Those of the topics that exist."""
+        found = self.admin.describe_topics(map(self.topic, topics))
+        return {self.short_name(name): each for name, each in found.items()}
 
     def partition_counts(self) -> dict[str, int]:
         """For those of the crawl's topics that exist."""
-        known = self._metadata().topics
-        counts = {topic: known.get(self.topic(topic)) for topic in ALL_TOPICS}
-        return {topic: len(found.partitions) for topic, found in counts.items() if found and found.partitions}
+        return {topic: found.partitions for topic, found in self.describe(ALL_TOPICS).items()}
 
-    def create_topics(self, topics: Iterable[str] = ALL_TOPICS) -> int:
-        """Create those that are missing, and return the crawl's number of partitions."""
-        replicas = min(3, len(self._metadata().brokers))
-        counts = self.partition_counts()
-        partitions = counts.get(Topic.INJECTED) or self.config.partitions or DEFAULT_PARTITIONS
+    def partitions(self) -> int:
+        """The number that the crawl has, or would get."""
+        with suppress(Refused):  # A seed producer may not see this topic.
+            if found := self.describe([Topic.INJECTED]):
+                return found[Topic.INJECTED].partitions
+        return self.config.partitions or DEFAULT_PARTITIONS
+
+    def replicas(self) -> int:
+        return self.config.replicas or min(DEFAULT_REPLICAS, self.admin.broker_count())
+
+    def create_missing(self, topics: Iterable[str] = ALL_TOPICS) -> list[str]:
+        """Returns those that were missing. If none is, no right but Describe is needed."""
+        wanted = list(topics)
+        found, partitions = self.describe(wanted), self.partitions()
         if self.config.partitions not in (None, partitions):
             raise UsageError(
                 f"the crawl {self.config.name!r} has {partitions} partitions, not {self.config.partitions}"
             )
-        wanted = {topic: 1 if topic in _SINGLE_PARTITION else partitions for topic in topics}
-        missing = [
-            NewTopic(self.topic(topic), count, replicas, config=_topic_settings(topic))
-            for topic, count in wanted.items()
-            if topic not in counts
-        ]
-        for future in self._admin.create_topics(missing, request_timeout=30).values() if missing else ():
-            error: Any = future.exception()
-            if error is not None and error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                raise self._failure(error)
+        if missing := [topic for topic in wanted if topic not in found]:
+            replicas, brokers = self.replicas(), self.admin.broker_count()
+            if replicas > brokers:
+                raise UsageError(f"kafka.replicas is {replicas}, but the number of brokers is {brokers}")
+            self.admin.create_topics(plan_topic(self.config, each, partitions, replicas) for each in missing)
+            deadline = time.monotonic() + TIMEOUT_SECONDS
+            while len(self.describe(missing)) < len(missing) and time.monotonic() < deadline:
+                time.sleep(0.05)
+        return missing
 
-        deadline = time.monotonic() + TIMEOUT_SECONDS
-        while not wanted.keys() <= counts.keys() and time.monotonic() < deadline:
-            time.sleep(0.05)
-            counts = self.partition_counts()
-        for topic, count in wanted.items():
-            if topic not in _ANY_PARTITIONS and counts.get(topic) != count:
-                raise CrawlError(
-                    f"{self.topic(topic)} has {counts.get(topic, 0)} partitions, but needs {count}"
-                )
+    def create_topics(self, topics: Iterable[str] = ALL_TOPICS) -> int:
+        """Get topics ready for this user to write to, and return the crawl's number of partitions."""
+        wanted = list(topics)
+        self.create_missing(wanted)
+        existing, partitions = self.describe(wanted), self.partitions()
+        for topic in wanted:
+            found, needed = existing.get(topic), plan_topic(self.config, topic, partitions, 1).partitions
+            count = found.partitions if found else 0
+            if topic not in ANY_PARTITIONS and count != needed:
+                raise CrawlError(f"{self.topic(topic)} has {count} partitions, but needs {needed}")
+            if found and "write" in found.forbidden:
+                raise denied(self.config, f"write to the topic {self.topic(topic)}")
         return partitions
 
     def require_crawl(self) -> dict[str, int]:
@@ -195,10 +156,19 @@ class Cluster:
             )
         return counts
 
+    def require_rights(self, role: str, topics: Iterable[str]) -> None:
+        """Raise unless this user may join the role's group and read the topics."""
+        for topic, found in self.describe(topics).items():
+            if "read" in found.forbidden:
+                raise denied(self.config, f"read the topic {self.topic(topic)}")
+        if not self.admin.may_join(self.group(role)):
+            raise denied(self.config, f"read the group {self.group(role)}")
+
     def topic_id(self, topic: str) -> str:
         """It differs for a topic that was deleted and made again, or that is on another cluster."""
-        (future,) = self._admin.describe_topics(TopicCollection([self.topic(topic)])).values()
-        return re.sub(r"\W", "", str(self._result(future).topic_id))
+        if found := self.describe([topic]):
+            return found[topic].id
+        raise NoSuchCrawl(f"there is no topic {self.topic(topic)} at {self.config.brokers}")
 
     def start_offsets(self, places: Iterable[Place]) -> dict[Place, int]:
         return self._offsets(places, OffsetSpec.earliest())  # type: ignore[no-untyped-call]
@@ -207,33 +177,30 @@ class Cluster:
         return self._offsets(places, OffsetSpec.latest())  # type: ignore[no-untyped-call]
 
     def _offsets(self, places: Iterable[Place], which: Any) -> dict[Place, int]:
-        wanted = {TopicPartition(self.topic(topic), partition): which for topic, partition in places}
-        deadline = time.monotonic() + TIMEOUT_SECONDS
-        while True:
-            found = self._admin.list_offsets(wanted, request_timeout=TIMEOUT_SECONDS) if wanted else {}
-            # A partition that has just been made or moved has no leader for a moment.
-            if not any(future.exception() for future in found.values()) or time.monotonic() > deadline:
-                return {
-                    (self.short_name(place.topic), place.partition): self._result(future).offset
-                    for place, future in found.items()
-                }
-            time.sleep(0.1)
+        found = self.admin.offsets(
+            {TopicPartition(self.topic(name), number): which for name, number in places}
+        )
+        return {(self.short_name(place.topic), place.partition): offset for place, offset in found.items()}
 
     def next_offsets(self, places_by_role: Mapping[str, list[Place]]) -> dict[Place, int]:
         """Where each role's group would go on reading."""
-        answers = [
-            self._admin.list_consumer_group_offsets(
-                [ConsumerGroupTopicPartitions(self.group(role))], request_timeout=TIMEOUT_SECONDS
-            )[self.group(role)]
-            for role in places_by_role
-        ]
+        commits = self.admin.committed(map(self.group, places_by_role))
         offsets = self.start_offsets(chain(*places_by_role.values()))
-        for answer in answers:
-            for committed in self._result(answer).topic_partitions:
-                place = self.short_name(committed.topic), committed.partition
-                if place in offsets:
-                    offsets[place] = max(offsets[place], committed.offset)
+        for committed in commits:
+            place = self.short_name(committed.topic), committed.partition
+            if place in offsets:
+                offsets[place] = max(offsets[place], committed.offset)
         return offsets
+
+    def trim(self, consumed: Mapping[Place, int]) -> None:
+        """Delete the stages' inputs below these offsets. What is refused or fails is left as it is."""
+        below = [
+            TopicPartition(self.topic(topic), partition, offset)
+            for (topic, partition), offset in consumed.items()
+            if topic in INPUTS and offset > 0  # To Kafka, -1 means everything.
+        ]
+        if below:
+            self.admin.delete_records(below)
 
 
 def places_of(topics: Iterable[str], counts: Mapping[str, int]) -> list[Place]:

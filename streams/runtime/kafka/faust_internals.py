@@ -7,13 +7,16 @@ left to mend is that Faust fetches records while it is about to throw them away.
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
+import aiokafka.client
 import faust
 import mode
-from aiokafka.errors import KafkaError
+from aiokafka.errors import GroupAuthorizationFailedError, KafkaError, TopicAuthorizationFailedError
+from aiokafka.protocol.metadata import MetadataRequest
 from aiokafka.structs import TopicPartition
 from faust.stores.base import Store
 from faust.transport.drivers import aiokafka as driver
@@ -23,11 +26,17 @@ from streams.config import MEBIBYTE
 from streams.errors import CrawlError
 from streams.runtime.kafka.changelog import Logged, Partition, read_logged
 from streams.runtime.kafka.cluster import Cluster, changelog_of
+from streams.runtime.kafka.refusals import denied
+from streams.runtime.kafka.security import Security
 
 log = logging.getLogger(__name__)
 
 _FETCH_WAIT_SECONDS = 0.25
 _COMMIT_SECONDS = 10.0
+_DENIALS = (GroupAuthorizationFailedError, TopicAuthorizationFailedError)
+
+# aiokafka has no setting for this. A deleted changelog would come back empty and uncompacted.
+aiokafka.client.MetadataRequest = partial(MetadataRequest, allow_auto_topic_creation=False)
 
 
 class Owner(Protocol):
@@ -78,6 +87,8 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         try:
             async with asyncio.timeout(_COMMIT_SECONDS):
                 await self._ensure_consumer().commit({TopicPartition(*tp): at for tp, at in offsets.items()})
+        except _DENIALS:
+            raise
         except (KafkaError, TimeoutError) as error:
             log.debug("commit refused: %r", error)
             return False
@@ -95,7 +106,11 @@ class _Consumer(driver.Consumer):
         if not wanted:  # To aiokafka, an empty set means all partitions.
             await asyncio.sleep(0.02)
             return {}
-        return await super()._getmany(wanted, _FETCH_WAIT_SECONDS)
+        try:
+            return await super()._getmany(wanted, _FETCH_WAIT_SECONDS)
+        except _DENIALS as error:
+            self.app.owner.fail(self.app.denial(error))
+            return {}
 
     async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, Any]]:
         """Faust starts four tasks per record in case the agent's queue is full. Ours never is."""
@@ -159,6 +174,17 @@ class _Table(faust.Table):  # type: ignore[type-arg]
         return _Store("rocksdb://", self.app, self, table_name=self.name, loop=self.loop)
 
 
+def _credentials(security: Security) -> Any:
+    if login := security.login:
+        return faust.SASLCredentials(
+            username=login.user,
+            password=login.password,
+            mechanism=login.mechanism,
+            ssl_context=security.tls_context,
+        )
+    return security.tls_context and faust.SSLCredentials(security.tls_context)
+
+
 class StageApp(faust.App):
     """A Faust app with one agent and one table. Each stage has its own, and so its own group."""
 
@@ -166,13 +192,16 @@ class StageApp(faust.App):
     is_restored = False
 
     def __init__(
-        self, cluster: Cluster, stage: str, inputs: Iterable[str], partitions: int, folder: Path, owner: Owner
+        self, cluster: Cluster, stage: str, inputs: Sequence[str], partitions: int, folder: Path, owner: Owner
     ) -> None:
-        config = cluster.config
+        config = self._kafka = cluster.config
+        # Faust would wait for ever for an assignment, or for a changelog, that it is denied.
+        cluster.require_rights(stage, [*inputs, changelog_of(stage)])
         super().__init__(
             cluster.group(stage),
             broker=[f"kafka://{broker.strip()}" for broker in config.brokers.split(",")],
             broker_client_id="streamcrawl",
+            broker_credentials=_credentials(cluster.security),
             datadir=folder,
             loop=asyncio.get_running_loop(),
             web_enabled=False,
@@ -231,4 +260,11 @@ class StageApp(faust.App):
     async def commit_offsets(self, offsets: Mapping[TP, int]) -> bool:
         """Succeeds only for a member of the group's current generation."""
         thread: Any = self.consumer._thread  # type: ignore[attr-defined]
-        return bool(await thread.call_thread(thread.try_commit, offsets))
+        try:
+            return bool(await thread.call_thread(thread.try_commit, offsets))
+        except _DENIALS as error:
+            raise self.denial(error) from None
+
+    def denial(self, error: Exception) -> CrawlError:
+        is_group = isinstance(error, GroupAuthorizationFailedError)
+        return denied(self._kafka, f"read {'the group' if is_group else 'a topic of'} {self.conf.id}")

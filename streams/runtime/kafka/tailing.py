@@ -9,6 +9,7 @@ from confluent_kafka import Message, TopicPartition
 from streams.errors import CrawlError
 from streams.runtime.kafka.cluster import Cluster, Place
 from streams.runtime.kafka.parts import Joiner
+from streams.runtime.kafka.plan import READERS
 
 _LONGEST_SILENCE_SECONDS = 30.0
 
@@ -16,7 +17,7 @@ _LONGEST_SILENCE_SECONDS = 30.0
 class Tail:
     def __init__(self, cluster: Cluster, starts: Mapping[Place, int]) -> None:
         self._cluster = cluster
-        self._consumer = cluster.consumer("readers")
+        self._consumer = cluster.consumer(READERS)
         self._consumer.assign(
             [
                 TopicPartition(cluster.topic(topic), partition, start)

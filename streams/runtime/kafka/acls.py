@@ -1,0 +1,36 @@
+"""The groups that a crawl uses, and the least that each kind of user must be granted."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from streams.config import KafkaConfig
+from streams.runtime.kafka.plan import INPUTS, READERS, ROLE_INPUTS, prefix_of
+from streams.topics import Topic
+
+
+class Acl(Struct, frozen=True):
+    users: Literal["workers", "readers", "seed-producers"]
+    resource: Literal["topic", "group"]
+    pattern: Literal["prefixed", "literal"]
+    name: str
+    operations: tuple[str, ...]
+    """As `kafka-acls` spells them. Read, Write and Delete each imply Describe."""
+
+
+def plan_groups(config: KafkaConfig) -> list[str]:
+    return [prefix_of(config) + role for role in (*ROLE_INPUTS, READERS)]
+
+
+def plan_acls(config: KafkaConfig) -> list[Acl]:
+    prefix = prefix_of(config)
+    return [
+        Acl("workers", "topic", "prefixed", prefix, ("Read", "Write", "DescribeConfigs")),
+        Acl("workers", "group", "prefixed", prefix, ("Read",)),
+        # For trimming. Delete also lets a user delete the topic, so the changelogs are left out.
+        *(Acl("workers", "topic", "literal", prefix + topic, ("Delete",)) for topic in INPUTS),
+        Acl("readers", "topic", "prefixed", prefix, ("Read", "DescribeConfigs")),
+        Acl("readers", "topic", "literal", prefix + Topic.QUERIES, ("Write",)),
+        Acl("readers", "group", "prefixed", prefix, ("Describe",)),
+        Acl("seed-producers", "topic", "literal", prefix + Topic.SEEDS, ("Write",)),
+    ]

@@ -1,0 +1,70 @@
+"""What needs no broker: the plan, and mistakes in the connection's settings."""
+
+import subprocess
+
+import pytest
+
+from streams.config import MEBIBYTE, KafkaConfig
+from streams.errors import UsageError
+from streams.runtime.kafka.acls import plan_acls, plan_groups
+from streams.runtime.kafka.plan import ALL_TOPICS, plan_topic
+from streams.runtime.kafka.security import Security
+from tests.services.secured_broker import make_certificate
+
+
+def test_only_what_may_be_lost_expires():
+    plans = {topic: plan_topic(KafkaConfig(), topic, 6, 3).settings for topic in ALL_TOPICS}
+
+    def limited_by(setting):
+        return {topic for topic, settings in plans.items() if settings.get(setting, "-1") != "-1"}
+
+    harmless = {"fetch-requests", "fetched-content", "metrics", "queries", "replies"}
+    assert limited_by("retention.bytes") == harmless
+    assert limited_by("retention.ms") == harmless | {"changes", "dead-letters"}
+
+
+@pytest.mark.parametrize("topic_bytes", [MEBIBYTE, 10_240 * MEBIBYTE, 1 << 59])
+def test_a_limited_topic_stays_within_its_budget(topic_bytes):
+    plan = plan_topic(KafkaConfig(topic_bytes=topic_bytes), "fetched-content", 6, 3)
+    kept, segment = int(plan.settings["retention.bytes"]), int(plan.settings["segment.bytes"])
+    assert (kept + segment) * 6 <= plan.budget_bytes
+    assert kept > 64 * MEBIBYTE
+    assert int(plan.settings["max.message.bytes"]) < segment < 1 << 31
+
+
+def test_writes_outlast_one_broker():
+    plans = [plan_topic(KafkaConfig(), "seeds", 6, replicas) for replicas in (1, 2, 3, 5)]
+    assert [plan.settings["min.insync.replicas"] for plan in plans] == ["1", "1", "2", "2"]
+
+
+def test_everything_is_under_the_name():
+    config = KafkaConfig(name="news")
+    names = [*plan_groups(config), *(acl.name for acl in plan_acls(config))]
+    names += [plan_topic(config, topic, 6, 3).name for topic in ALL_TOPICS]
+    assert all(name.startswith("news.") for name in names)
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"ca_file": "ca.crt"}, "without kafka.tls"),
+        ({"tls": True, "ca_file": "absent"}, "cannot read absent"),
+        ({"tls": True, "ca_file": "ca.key"}, "holds no certificate"),
+        ({"tls": True, "key_file": "ca.key"}, "without kafka.cert_file"),
+        ({"tls": True, "cert_file": "ca.crt"}, "no certificate with its key"),
+        ({"tls": True, "cert_file": "ca.crt", "key_file": "locked.key"}, "the key is encrypted"),
+        ({"sasl": "plain"}, "set kafka.secret"),
+        ({"secret": "LOGIN"}, "without kafka.sasl"),
+        ({"sasl": "plain", "secret": "user:hush"}, "only the NAME"),
+        ({"sasl": "plain", "secret": "LOGIN"}, "must hold user:password"),
+    ],
+)
+def test_a_mistake_is_named_without_the_secret(tmp_path, monkeypatch, settings, words):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("STREAMCRAWL_SECRET_LOGIN", "hush:")
+    make_certificate(tmp_path, "ca")
+    lock = ["openssl", "pkey", "-in", "ca.key", "-out", "locked.key", "-aes256", "-passout", "pass:hush"]
+    subprocess.run(lock, check=True)
+    with pytest.raises(UsageError, match=words) as raised:
+        Security(KafkaConfig(**settings))
+    assert "hush" not in str(raised.value)

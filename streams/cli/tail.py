@@ -10,10 +10,12 @@ import msgspec
 
 from streams.cli.output import print_json
 from streams.cli.target import open_target
+from streams.config import KafkaConfig
 from streams.errors import UsageError
 from streams.records.codec import UnreadableRecord, unpack
 from streams.runtime.embedded.engine import read_changes
 from streams.runtime.embedded.target import FolderTarget
+from streams.runtime.kafka.registry import unframe
 from streams.runtime.storage import DEFAULT_FAMILY
 from streams.topics import Topic
 
@@ -34,13 +36,13 @@ def _folder_changes(target: FolderTarget, follow: bool) -> Iterator[object]:
         time.sleep(_POLL_SECONDS)
 
 
-def _readable(topic: str, message: Any) -> list[object]:
+def _readable(config: KafkaConfig, topic: str, message: Any) -> list[object]:
     value = message.value() or b""
     try:
         if topic in (Topic.METRICS, Topic.QUERIES, Topic.REPLIES):
             return [msgspec.json.decode(value)]
         if topic != Topic.DEAD_LETTERS:
-            return unpack(value)
+            return unpack(unframe(config, value) or b"")
     except (UnreadableRecord, msgspec.DecodeError):
         pass
     texts = {**dict(message.headers() or ()), "key": message.key(), "value": message.value()}
@@ -58,11 +60,11 @@ def _topic_records(target: Any, name: str, follow: bool) -> Iterator[object]:
     places = places_of([topic], cluster.require_crawl())
     with Tail(cluster, cluster.start_offsets(places)) as source:
         for message in source.read_to(cluster.end_offsets(places)):
-            yield from _readable(topic, message)
+            yield from _readable(cluster.config, topic, message)
         while follow:
             sys.stdout.flush()
             for message in source.poll(_POLL_SECONDS):
-                yield from _readable(topic, message)
+                yield from _readable(cluster.config, topic, message)
 
 
 def tail(options: Namespace) -> None:

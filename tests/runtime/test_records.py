@@ -9,8 +9,11 @@ import avro.io
 import avro.schema
 import msgspec
 import pytest
+from avro.compatibility import ReaderWriterCompatibilityChecker, SchemaCompatibilityType
 
+from streams.records import codec
 from streams.records.codec import RECORD_TYPES, UnreadableRecord, encode, pack, schema_of, unpack
+from streams.records.control import Activity
 from streams.records.fetching import FetchRequest, ParseResult, Seed, Visit
 from streams.records.links import LinkSet
 from streams.resources import SCHEMAS
@@ -111,3 +114,63 @@ def test_damaged_bytes_are_either_read_or_unreadable():
         else:
             assert isinstance(records[0], CARRIES[Topic.OUTLINK_SCORES])
     assert 1500 < unreadable < 3000
+
+
+def incompatibilities(current, released):
+    reader, writer = (avro.schema.parse(json.dumps(each)) for each in (current, released))
+    result = ReaderWriterCompatibilityChecker().get_compatibility(reader, writer)
+    assert (result.compatibility is SchemaCompatibilityType.compatible) == (not result.incompatibilities)
+    return [each.name for each in result.incompatibilities]
+
+
+@pytest.mark.parametrize(
+    "path",
+    sorted(codec.RELEASED_SCHEMAS.glob("*/*.avsc")),
+    ids=lambda path: f"{path.parent.name}/{path.stem}",
+)
+def test_the_current_schema_reads_a_released_one(path):
+    released = json.loads(path.read_text())
+    (kind,) = (kind for kind in RECORD_TYPES if kind.__name__ == released["name"])
+    assert released in codec.released_schemas(kind)
+    assert incompatibilities(schema_of(kind), released) == []
+
+
+def test_the_compatibility_check_can_fail():
+    released = codec.released_schemas(Seed)[0]
+    url, *others = released["fields"]
+    longer = {**released, "fields": [url, *others, {"name": "owner", "type": "string"}]}
+    retyped = {**released, "fields": [{**url, "type": "long"}, *others]}
+
+    assert incompatibilities(longer, released) == ["reader_field_missing_default_value"]
+    assert incompatibilities(retyped, released) == ["type_mismatch"]
+
+
+@pytest.fixture
+def releases(tmp_path, monkeypatch):
+    monkeypatch.setattr(codec, "RELEASED_SCHEMAS", tmp_path)
+    monkeypatch.setattr(codec, "_known_headers", {})
+    codec._released_formats.cache_clear()
+    (tmp_path / "0").mkdir()
+    yield tmp_path / "0"
+    codec._released_formats.cache_clear()
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_record_of_a_released_schema_is_read_whole(releases, packed):
+    old = schema_of(Activity)
+    old["fields"] = [{"name": "dropped", "type": "string"}, *reversed(old["fields"][:7])]
+    (releases / "activity.avsc").write_text(json.dumps(old))
+    record = Activity(1, 2, 3, 4, 5, 6, 7)
+    values = msgspec.to_builtins(record) | {"dropped": "since"}
+    datum = {field["name"]: values[field["name"]] for field in old["fields"]}
+    schema = avro.schema.parse(json.dumps({"type": "array", "items": old} if packed else old))
+    message = io.BytesIO()
+    message.write(b"\xc3\x01" + schema.fingerprint("CRC-64-AVRO"))
+    avro.io.DatumWriter(schema).write([datum] if packed else datum, avro.io.BinaryEncoder(message))
+
+    assert unpack(message.getvalue()) == [record]
+
+
+def test_current_records_are_read_without_the_released_schemas(releases):
+    (releases / "seed.avsc").write_text("never read")
+    assert unpack(encode(Seed(URL))) == unpack(next(pack([Seed(URL)], 100))) == [Seed(URL)]

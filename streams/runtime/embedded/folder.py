@@ -12,12 +12,13 @@ from msgspec import Struct
 from streams.config import MEBIBYTE
 from streams.errors import CrawlError
 from streams.records.codec import pack
+from streams.runtime.formats import is_marked, mark
 from streams.runtime.locks import lock_folder
 from streams.runtime.storage import DEFAULT_FAMILY, Database
 
-FORMAT = "streamcrawl crawl folder, format 1"
 FAMILIES = (DEFAULT_FAMILY, "crawldb", "dedup", "index")
 
+_KIND = "crawl folder"
 _OPEN_ATTEMPTS = 5
 
 
@@ -50,10 +51,7 @@ class Folder:
         return self.path / "state"
 
     def exists(self) -> bool:
-        marker = self.path / "FORMAT"
-        if marker.exists():
-            if (found := marker.read_text(errors="replace").strip()) != FORMAT:
-                raise CrawlError(f"{self.path} holds {found[:80]!r}, but this version reads {FORMAT!r}")
+        if is_marked(self.path, _KIND):
             return True
         for part in (self._state, self.index, self.inbox):
             if part.exists():
@@ -69,8 +67,7 @@ class Folder:
 
     def create(self) -> None:
         if not self.exists():
-            self.path.mkdir(parents=True, exist_ok=True)
-            write_atomically(self.path / "FORMAT", f"{FORMAT}\n".encode())
+            mark(self.path, _KIND)
         self.inbox.mkdir(exist_ok=True)
 
     @contextmanager

@@ -10,18 +10,23 @@ from streams import settings
 from streams.batching import batches
 from streams.config import Config
 from streams.control import Control
-from streams.records.control import ControlRecord
+from streams.crawldb import keys
+from streams.errors import CrawlError
+from streams.records.codec import unpack
+from streams.records.control import ControlRecord, Settings
 from streams.records.fetching import Seed
 from streams.records.pages import MergedPage
-from streams.runtime.embedded.engine import Engine
+from streams.runtime.embedded.engine import _CONTROL, Engine
 from streams.runtime.embedded.folder import Folder
 from streams.runtime.embedded.reader import FolderReader
 from streams.runtime.locks import FolderInUse
-from streams.stage import Conditions
+from streams.runtime.storage import DEFAULT_FAMILY
+from streams.stage import NUMBER, Conditions
 
 log = logging.getLogger(__name__)
 
 SEEDS_PER_BATCH = 2000
+_PAGES_PER_BATCH = 500
 
 
 class FolderTarget:
@@ -33,6 +38,12 @@ class FolderTarget:
 
     def control(self) -> Control:
         return self.reader().control if self.folder.has_state() else Control()
+
+    def control_records(self) -> list[ControlRecord]:
+        database = self.folder.open_for_reading()
+        records = [unpack(row[NUMBER.size :])[0] for _, row in database.views[DEFAULT_FAMILY].scan(_CONTROL)]
+        database.close()
+        return records
 
     def config(self) -> Config:
         return self.control().config
@@ -53,7 +64,24 @@ class FolderTarget:
         self._post(batches(seeds, SEEDS_PER_BATCH))
 
     def merge(self, pages: Iterable[MergedPage]) -> None:
-        self._post(batches(pages, 500))
+        self._post(batches(pages, _PAGES_PER_BATCH))
+
+    def restore(
+        self, values: Settings, records: Sequence[ControlRecord], pages: Iterable[MergedPage]
+    ) -> None:
+        """Holds the folder meanwhile, so that no crawl fetches a page that is yet to come."""
+        from streams.runtime.embedded.run import feed
+
+        with self.folder.open_for_writing() as database:
+            if any(database.views["crawldb"].scan(keys.PAGE)) or self.folder.posted():
+                raise CrawlError(
+                    f"the crawl in {self.folder.path} already has pages; restore into a new --dir"
+                )
+            engine = Engine(database)
+            feed(engine, [values, *records])
+            for batch in batches(pages, _PAGES_PER_BATCH):
+                feed(engine, batch)
+        self.settle(rank=True)
 
     def order(self, records: Iterable[ControlRecord]) -> None:
         self.folder.require()

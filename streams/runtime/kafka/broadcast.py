@@ -2,10 +2,11 @@
 
 import logging
 from collections.abc import Iterable
+from contextlib import suppress
 
 from confluent_kafka import Message
 
-from streams.control import Control
+from streams.control import Control, control_key
 from streams.records.codec import UnreadableRecord
 from streams.records.control import ControlRecord
 from streams.runtime.kafka.cluster import Cluster, Place
@@ -33,6 +34,16 @@ def apply_message(control: Control, message: Message) -> None:
         # The topic is compacted, so the record stays there to be looked at.
         log.warning("skipping offset %d of %s: %s", position, message.topic(), error)
     control.position = position
+
+
+def read_all(cluster: Cluster) -> list[ControlRecord]:
+    """The latest readable record of each key."""
+    latest: dict[bytes, ControlRecord] = {}
+    with Tail(cluster, {CONTROL: 0}) as tail:
+        for message in tail.read_to(cluster.end_offsets([CONTROL])):
+            with suppress(UnreadableRecord):  # `catch_up` reports it.
+                latest |= {control_key(each): each for each in read_records(Topic.CONTROL, message.value())}
+    return list(latest.values())
 
 
 def catch_up(cluster: Cluster, control: Control) -> Control:

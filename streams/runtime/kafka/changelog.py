@@ -6,19 +6,22 @@ kept here, and a new owner sends their outputs again.
 
 Every record carries its writer's epoch. One that follows a later epoch's start was written by an
 evicted worker: it is ignored, and its key is logged again, or compaction would keep it.
+Every record also carries the format of the state, and another format stops the worker.
 """
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import msgpack
 
 from streams.config import MEBIBYTE
 from streams.control import Control
+from streams.errors import CrawlError
 from streams.records.codec import decode, encode
 from streams.records.control import Epoch, Watermark
+from streams.runtime.formats import STATE_FORMAT, claim
 from streams.runtime.kafka.large_facts import PART, LargeFacts, Record
 from streams.runtime.storage import DEFAULT_FAMILY, Database, Rows
 from streams.runtime.versions import epoch_of, first_version
@@ -31,6 +34,8 @@ _UNSENT = b"~unsent"  # offset: the keys of facts that no watermark covers
 _SPOILED = b"~spoiled"  # key: an evicted worker wrote it last
 
 EPOCH_HEADER = "epoch"
+FORMAT_HEADER = "format"
+_FORMAT = b"%d" % STATE_FORMAT
 
 
 class Logged(NamedTuple):
@@ -38,6 +43,7 @@ class Logged(NamedTuple):
     epoch: int
     key: bytes
     value: bytes | None
+    format: Any = _FORMAT
 
 
 class Batch(NamedTuple):
@@ -47,14 +53,19 @@ class Batch(NamedTuple):
     """For the changelog."""
 
 
+def changelog_headers(version: int) -> list[tuple[str, bytes]]:
+    return [(EPOCH_HEADER, b"%d" % epoch_of(version)), (FORMAT_HEADER, _FORMAT)]
+
+
 def read_logged(
     offset: int, key: bytes | None, value: bytes | None, headers: Iterable[tuple[str, object]]
 ) -> Logged:
     """A record without an epoch is no owner's, and is ignored like an evicted worker's."""
-    epoch = dict(headers).get(EPOCH_HEADER)
-    return Logged(
-        offset, int(epoch) if isinstance(epoch, bytes) and epoch.isdigit() else -1, key or b"~", value
-    )
+    found = dict(headers)
+    epoch = found.get(EPOCH_HEADER)
+    if not (isinstance(epoch, bytes) and epoch.isdigit()):
+        return Logged(offset, -1, key or b"~", value)
+    return Logged(offset, int(epoch), key or b"~", value, found.get(FORMAT_HEADER, b"1"))
 
 
 class Partition:
@@ -62,7 +73,7 @@ class Partition:
         self, folder: Path, kind: type[Stage], partitions: int, control: Control, number: int
     ) -> None:
         path = folder / str(number)
-        path.mkdir(parents=True, exist_ok=True)
+        claim(path, f"{kind.NAME} partition")
         self._database = Database(path, [DEFAULT_FAMILY], write_buffer_bytes=16 * MEBIBYTE)
         self._kind, self._control, self._partitions = kind, control, partitions
         self.number = number
@@ -107,7 +118,20 @@ class Partition:
         self._database.write({DEFAULT_FAMILY: rows.items()})
         return sorted({key for _, keys in self.view.scan(_UNSENT) for key in msgpack.decode(keys)})
 
-    def restore(self, records: Iterable[Logged]) -> None:
+    def _check_formats(self, records: Sequence[Logged]) -> None:
+        # A stray record among ours is repaired. A changelog that starts with one was never ours.
+        if records and records[0].epoch < 0 and self.offset < 0:
+            raise CrawlError(f"partition {self.number} starts with a record that streamcrawl did not write")
+        for record in records:
+            if record.format != _FORMAT:
+                found = (record.format or b"")[:20].decode(errors="replace")
+                raise CrawlError(
+                    f"partition {self.number} of the changelog is in format {found}, "
+                    f"but this version reads format {STATE_FORMAT}"
+                )
+
+    def restore(self, records: Sequence[Logged]) -> None:
+        self._check_formats(records)
         epoch, offset = self.epoch, self.offset
         facts: list[tuple[bytes, bytes | None]] = []
         unsent: list[bytes] = []
@@ -151,8 +175,9 @@ class Partition:
             records.append((WATERMARK, encode(Watermark(self.version))))
         return Batch(effects, watermark, self._large.split(records + effects.facts, self.version))
 
-    def commit(self, batch: Batch, offset: int, foreign: Iterable[Logged] = ()) -> None:
+    def commit(self, batch: Batch, offset: int, foreign: Sequence[Logged] = ()) -> None:
         """Store a batch that was logged up to this offset. `foreign` records turned up among its own."""
+        self._check_formats(foreign)
         rows: dict[bytes, bytes | None] = {}
         effects = batch.effects
         if batch.has_watermark:

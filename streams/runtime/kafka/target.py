@@ -3,16 +3,19 @@
 from collections.abc import Iterable
 from functools import cached_property
 
+import msgspec
+
 from streams import settings
 from streams.batching import batches
 from streams.config import Config
 from streams.control import Control
-from streams.errors import UsageError
-from streams.records.control import ControlRecord
+from streams.errors import CrawlError, UsageError
+from streams.records.control import ControlRecord, Settings
 from streams.records.fetching import Seed
 from streams.records.pages import MergedPage
-from streams.runtime.kafka.broadcast import catch_up, publish
-from streams.runtime.kafka.cluster import Cluster
+from streams.runtime.kafka import restoring
+from streams.runtime.kafka.broadcast import catch_up, publish, read_all
+from streams.runtime.kafka.cluster import Cluster, places_of
 from streams.runtime.kafka.outbound import ANY_PARTITION, Outbound
 from streams.runtime.kafka.reader import ClusterReader
 from streams.stage import Output
@@ -47,6 +50,9 @@ class ClusterTarget:
         has_started = Topic.CONTROL in self.cluster.partition_counts()
         return catch_up(self.cluster, Control()) if has_started else Control()
 
+    def control_records(self) -> list[ControlRecord]:
+        return read_all(self.cluster)
+
     def config(self) -> Config:
         return self.control().config
 
@@ -65,6 +71,27 @@ class ClusterTarget:
 
     def merge(self, pages: Iterable[MergedPage]) -> None:
         self._send_injected((each.page.url, each) for each in pages)
+
+    def restore(
+        self, values: Settings, records: Iterable[ControlRecord], pages: Iterable[MergedPage]
+    ) -> None:
+        """One that was stopped may be run again, because a page that comes twice changes nothing."""
+        name = self.cluster.config.name
+        self.cluster.create_topics()
+        control = self.control()
+        places = places_of([Topic.INJECTED], self.cluster.require_crawl())
+        if any(self.cluster.end_offsets(places).values()) and not restoring.is_unfinished(control):
+            raise CrawlError(f"the crawl {name!r} already has pages; restore into a new --name")
+        # Workers read this setting only when they start.
+        id_style = msgspec.json.decode(values.values, type=Config).index.id_style
+        if control.settings is not None and control.config.index.id_style != id_style:
+            raise UsageError(
+                f"the backup has index.id_style={id_style}, unlike the crawl {name!r}; restore into a "
+                "new --name before its workers start"
+            )
+        self.order([*restoring.BEGUN, values, *records])
+        self.merge(pages)
+        self.order(restoring.SENT)
 
     def _send_injected(self, records: Iterable[tuple[str, Seed | MergedPage]]) -> None:
         partitions = self.cluster.require_crawl()[Topic.INJECTED]

@@ -1,0 +1,1 @@
+"""A crawl in one file, which either runtime writes and reads."""

@@ -1,0 +1,63 @@
+"""Reads every page with its links and text, while the crawl may be changing them.
+
+On a cluster the three come from separate questions. A page is read first, so its links and text are at
+least as new as its validators. Otherwise a restored crawl would revalidate a page whose links it lacks.
+"""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+from msgspec import structs
+
+from streams.batching import batches
+from streams.crawldb import keys
+from streams.index.stage import CONTENT
+from streams.monitor.reader import CONTENTS, OUTLINKS, PAGES, Reader
+from streams.records.pages import MergedPage, Page
+from streams.urls.keys import url_key
+
+_PAGES_PER_STRETCH = 5000
+
+
+class _Cursor:
+    """Rows in the order of their URLs' keys, taken in that order."""
+
+    def __init__(self, rows: Iterator[tuple[bytes, Any]]) -> None:
+        self._groups = groupby(rows, lambda row: row[0][1:].partition(b"\0")[0])
+        self._current = next(self._groups, None)
+
+    def take(self, key: bytes) -> list[Any]:
+        while self._current is not None and self._current[0] < key:
+            self._current = next(self._groups, None)
+        return [row for _, row in self._current[1]] if self._current and self._current[0] == key else []
+
+
+def _is_forgotten(page: Page) -> bool:
+    """Another crawl would give an expired orphan a new grace, and fetch it."""
+    return page.published.reason == "orphan" and not page.published.listed and page.seed is None
+
+
+def whole_pages(reader: Reader) -> Iterator[MergedPage]:
+    for partition in range(reader.partitions):
+        pages = (page for _, page in reader.scan(PAGES, partition, "", b"") if not _is_forgotten(page))
+        for stretch in batches(pages, _PAGES_PER_STRETCH):
+            first = url_key(stretch[0].url)
+            outlinks = _Cursor(reader.scan(OUTLINKS, partition, "", keys.OUTLINKS + first))
+            contents = _Cursor(reader.scan(CONTENTS, partition, "", CONTENT + first))
+            for page in stretch:
+                yield _join(page, outlinks, contents)
+
+
+def _join(page: Page, outlinks: _Cursor, contents: _Cursor) -> MergedPage:
+    key, whole = url_key(page.url), MergedPage(page, [], [])
+    for links in outlinks.take(key):
+        whole.targets, whole.anchors = links.targets, links.anchors
+        whole.lists, whole.modified = links.lists, links.modified
+    for content in contents.take(key):
+        if content.version == page.content:
+            # A merged document takes its time from the page.
+            whole.text, page.body_time = content.text, content.fetch_time
+    if page.seed is not None and page.published.listed:
+        page.seed = structs.replace(page.seed, adopted_ids=page.published.adopted_ids)
+    return whole

@@ -40,6 +40,9 @@ _PATHS = (
 )
 _LARGEST_FILE = 16 << 20
 
+WORKERS_OWN = ("kafka.", "index.solr", "index.enabled", "index.writer", "parse.processes", "disk.")
+"""How the names of each worker's own settings start. All others are the whole cluster's."""
+
 PROVISIONAL = 0.0
 """The time of a cluster's settings that its first worker may still add to."""
 

@@ -11,7 +11,7 @@ from streams.records.checks import check_record
 from streams.records.codec import unpack
 from streams.records.copies import CanonicalReply, Membership, Verdict
 from streams.records.fetching import FetchedContent, FetchRequest, ParseResult, Seed
-from streams.records.indexing import Change, Content, Listing
+from streams.records.indexing import Change, Content, Listing, Rewrite
 from streams.records.links import LinkSet
 from streams.records.pages import MergedPage
 
@@ -44,7 +44,7 @@ CARRIES: dict[Topic, tuple[type[Struct], ...]] = {
     Topic.OUTLINK_SCORES: (LinkSet,),
     Topic.DIGESTS: (Membership,),
     Topic.DUPLICATES: (Verdict, CanonicalReply),
-    Topic.PAGE_UPDATES: (Content, Listing),
+    Topic.PAGE_UPDATES: (Content, Listing, Rewrite),
     Topic.CHANGES: (Change,),
     Topic.CONTROL: control.ControlRecord.__args__,
 }

@@ -7,7 +7,7 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -23,8 +23,7 @@ from streams.records.pages import MergedPage
 from streams.settings import Values
 
 if TYPE_CHECKING:
-    from streams.runtime.embedded.target import FolderTarget
-    from streams.runtime.kafka.target import ClusterTarget
+    pass
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +33,7 @@ _SPENT_ORDERS = ("release", "cancel", "rank", "reindex")
 
 
 def backup(options: Namespace) -> None:
-    target = cast("FolderTarget | ClusterTarget", open_target(options)[0])
+    target = open_target(options)[0]
     reader, path = target.reader(), Path(options.file).expanduser()
     lasting = [
         record
@@ -88,15 +87,12 @@ def _settings_to_publish(
 
 
 def restore(options: Namespace) -> None:
-    opened, config = open_target(options)
-    target = cast("FolderTarget | ClusterTarget", opened)
+    target, config = open_target(options)
     source = Backup(Path(options.file).expanduser())
     records = [each for each in source.control_records if not isinstance(each, Settings)]
     own: tuple[str, ...] = ("kafka.",)
     if config.kafka.brokers:
-        from streams.cli.worker import _OWN_SETTINGS
-
-        own, trusted = _OWN_SETTINGS, [each for each in records if isinstance(each, TrustedHost)]
+        own, trusted = settings.WORKERS_OWN, [each for each in records if isinstance(each, TrustedHost)]
         records = [each for each in records if not isinstance(each, TrustedHost)]
         if trusted:
             log.info("on a cluster, seeds with private addresses need the setting fetch.allow_networks")

@@ -1,7 +1,7 @@
 """The crawl that a command is about: a folder, or a name on a cluster."""
 
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 from streams.cli.options import folder_path, given_values
@@ -9,7 +9,7 @@ from streams.config import Config
 from streams.control import Control
 from streams.errors import UsageError
 from streams.monitor.reader import Reader
-from streams.records.control import ControlRecord
+from streams.records.control import ControlRecord, Settings
 from streams.records.fetching import Seed
 from streams.records.pages import MergedPage
 from streams.settings import to_config
@@ -22,6 +22,12 @@ class Target(Protocol):
         """An empty one if the crawl has yet to start."""
 
     def config(self) -> Config: ...
+
+    def control_records(self) -> list[ControlRecord]: ...
+
+    def restore(
+        self, values: Settings, records: Sequence[ControlRecord], pages: Iterable[MergedPage]
+    ) -> None: ...
 
     def adopt(self, seeds: Iterable[Seed], solr: str) -> None: ...
 

@@ -8,6 +8,7 @@ from argparse import Namespace
 from streams import settings
 from streams.cli.arguments import ROLES
 from streams.cli.options import folder_path, given_values
+from streams.cli.supervisor import supervise
 from streams.control import Control
 from streams.errors import UsageError
 from streams.fetch.settings import check_fetch_environment
@@ -15,17 +16,15 @@ from streams.index.sinks import check_sink
 from streams.runtime.kafka.broadcast import catch_up, publish
 from streams.runtime.kafka.cluster import Cluster
 from streams.runtime.kafka.outbound import Outbound
+from streams.runtime.kafka.registry import check_registry
 from streams.runtime.locks import lock_folder
 from streams.runtime.process import run_until_stopped
 from streams.settings import Values
 
 log = logging.getLogger(__name__)
 
-_OWN_SETTINGS = ("kafka.", "index.solr", "index.enabled", "index.writer", "parse.processes", "disk.")
-"""All others are the whole cluster's."""
 
-
-def worker(options: Namespace) -> None:
+def worker(options: Namespace) -> int:
     given = given_values(options)
     config = settings.to_config(given)
     roles = list(dict.fromkeys(role.strip() for role in options.roles.split(",")))
@@ -34,9 +33,13 @@ def worker(options: Namespace) -> None:
     if not config.kafka.brokers:
         raise UsageError("a worker needs --kafka HOST:PORT; `streamcrawl crawl` runs without Kafka")
     cluster, folder = Cluster(config.kafka), folder_path(options)
-    shared = {name: value for name, value in given.items() if not name.startswith(_OWN_SETTINGS)}
+    shared = {name: value for name, value in given.items() if not name.startswith(settings.WORKERS_OWN)}
+
+    if options.processes > 1:
+        return supervise(options, folder)
 
     with lock_folder(folder, "worker"):
+        check_registry(config.kafka)
         partitions = cluster.create_topics()
         control = catch_up(cluster, Control())
         config = settings.to_config(settings.remembered(control) | given)
@@ -57,6 +60,7 @@ def worker(options: Namespace) -> None:
             await Worker(cluster, partitions, roles, folder, control, config).run(stop)
 
         run_until_stopped(work(), stop.set)
+    return 0
 
 
 def _agree_on_settings(cluster: Cluster, control: Control, given: Values, change: bool) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec import structs
 
 from streams.records.control import Backlog
-from streams.records.indexing import Change, Content, Drained, Entry, Listing
+from streams.records.indexing import Change, Content, Drained, Entry, Listing, Rewrite
 from streams.stage import NUMBER, Conditions, Stage
 from streams.topics import Topic
 from streams.urls.keys import url_key
@@ -67,6 +67,8 @@ class Index(Stage):
                     key = url_key(record.url)
                     if (other := listings.get(key)) is None or record.version > other.version:
                         listings[key] = record
+                case Rewrite():
+                    self._rewrite(ENTRY + url_key(record.url))
                 case Drained():
                     self.apply(
                         DRAINED + record.sink.encode(), structs.replace(record, version=self.table.version)
@@ -75,6 +77,11 @@ class Index(Stage):
                     self.table.send(Topic.CONTROL, 0, structs.replace(record, version=self.table.version))
         for key, listing in listings.items():
             self._update(key, listing)
+
+    def _rewrite(self, key: bytes) -> None:
+        if (entry := self.table.fact(key, Entry)) and entry.stamp:
+            version = self.table.version
+            self.apply(key, structs.replace(entry, version=version, stamp=version, change=""))
 
     def _update(self, key: bytes, listing: Listing | None) -> None:
         version = self.table.version

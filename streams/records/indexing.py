@@ -32,6 +32,12 @@ class Listing(Struct):
     adopted_ids: list[str] = field(default_factory=list)
 
 
+class Rewrite(Struct):
+    """A page's document is to be written to the search index again."""
+
+    url: str
+
+
 class Entry(Struct):
     """A page's place in the index."""
 

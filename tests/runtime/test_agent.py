@@ -8,13 +8,14 @@ from contextlib import asynccontextmanager
 import pytest
 from faust.transport.consumer import Consumer
 
-from streams.config import KafkaConfig
+from streams.config import DiskConfig, KafkaConfig
 from streams.control import Control
 from streams.dedup.stage import MEMBER, Dedup
 from streams.errors import CrawlError
 from streams.records.codec import encode, unpack
 from streams.records.control import Epoch
 from streams.records.copies import Membership
+from streams.runtime.disk import DiskWatch
 from streams.runtime.kafka import agent as agent_module
 from streams.runtime.kafka.agent import StageAgent
 from streams.runtime.kafka.changelog import EPOCH, EPOCH_HEADER, Partition
@@ -65,7 +66,15 @@ class Rig:
 
     @asynccontextmanager
     async def agent(self, name="first"):
-        agent = StageAgent(Dedup, self.cluster, PARTITIONS, self.folder / name, Control(), Conditions)
+        agent = StageAgent(
+            Dedup,
+            self.cluster,
+            PARTITIONS,
+            self.folder / name,
+            Control(),
+            Conditions,
+            DiskWatch(self.folder, DiskConfig()),
+        )
         stop = asyncio.Event()
         agent.task = asyncio.create_task(agent.run(stop))
         try:

@@ -26,11 +26,9 @@ FAST = ("--delay", "0", "--connections-per-host", "8")
 LOOPBACK = ("--allow-network", "127.0.0.0/8")
 
 
-def start(*arguments, **options):
+def start(*arguments, program=("-m", "streams"), **options):
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "env": guarded_environment(), **options}
-    return subprocess.Popen(
-        [sys.executable, "-m", "streams", *map(str, arguments)], encoding="utf-8", **options
-    )
+    return subprocess.Popen([sys.executable, *program, *map(str, arguments)], encoding="utf-8", **options)
 
 
 def streamcrawl(*arguments, code=0, input=None, **options):
@@ -123,6 +121,9 @@ class Embedded(_Crawl):
 class Cluster(_Crawl):
     """Three partitions and two workers."""
 
+    program = ("-m", "streams")
+    worker_settings = ("--partitions", 3, "--set", "kafka.session_seconds=6")
+
     def __init__(self, folder, kafka, solr):
         self.folder, self.kafka, self.solr = folder, kafka, solr
         self.name = f"test-{uuid.uuid4().hex[:12]}"
@@ -134,8 +135,9 @@ class Cluster(_Crawl):
     def start_worker(self, name, *options):
         with (self.folder / f"{name}.log").open("a") as log:
             self.workers[name] = start(
-                *("worker", *self.where, "--dir", self.folder / name, "--solr", self.solr, "--partitions", 3),
-                *("--set", "kafka.session_seconds=6", *self.options, *options),
+                *("worker", *self.where, "--dir", self.folder / name, "--solr", self.solr),
+                *(*self.worker_settings, *self.options, *options),
+                program=self.program,
                 stdout=log,
                 stderr=log,
             )
@@ -171,13 +173,13 @@ class Cluster(_Crawl):
 
     def await_workers(self):
         def all_have_work():
-            self._check_workers()
+            self.check_workers()
             busy = [each for each in self.json("wait", "--timeout", 120)[0]["workers"] if each["partitions"]]
             return len(busy) == len(self.workers)
 
         until(all_have_work)
 
-    def _check_workers(self):
+    def check_workers(self):
         for name, worker in self.workers.items():
             assert worker.poll() is None, self.log(name)
 
@@ -201,7 +203,7 @@ class Cluster(_Crawl):
         try:
             self.run("wait", "--timeout", 180)
         finally:
-            self._check_workers()
+            self.check_workers()
         return self
 
     def kill_and_restart(self):
@@ -219,8 +221,8 @@ class Cluster(_Crawl):
 
     def reconfigure(self, *options):
         self.options = ()
-        self.stop_worker("second")
-        self.start_worker("second", "--change-settings", *options)
+        self.stop_worker(name := max(self.workers))
+        self.start_worker(name, "--change-settings", *options)
         self.await_workers()
 
     def documents(self):

@@ -33,10 +33,16 @@ _CHANGES = b"x"  # version, part
 _LINKS_PER_BATCH = 30_000
 
 
+def control_records(view: View) -> list[tuple[int, ControlRecord]]:
+    """Each with its position, in order."""
+    rows = sorted(stored for _, stored in view.scan(_CONTROL))
+    return [(NUMBER.unpack_from(stored)[0], unpack(stored[NUMBER.size :])[0]) for stored in rows]
+
+
 def read_control(view: View) -> Control:
     control = Control()
-    for _, stored in sorted(view.scan(_CONTROL), key=lambda row: row[1][: NUMBER.size]):
-        control.apply(unpack(stored[NUMBER.size :])[0], NUMBER.unpack_from(stored)[0])
+    for position, record in control_records(view):
+        control.apply(record, position)
     return control
 
 

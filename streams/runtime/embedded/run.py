@@ -19,6 +19,7 @@ from streams.monitor.status import Snapshot, crawldb_state
 from streams.records.codec import UnreadableRecord, unpack
 from streams.records.control import ControlRecord
 from streams.records.fetching import FetchedContent, ParseResult, Seed
+from streams.runtime.disk import DiskWatch
 from streams.runtime.drain import Drain, Feed
 from streams.runtime.embedded.engine import Engine
 from streams.runtime.embedded.folder import Folder, write_atomically
@@ -107,6 +108,7 @@ class Run:
         from streams.runtime.parse_role import ParseRole
 
         engine, low_water = self._engine, 0
+        disk = DiskWatch(self._folder.path, engine.control.config.disk)
 
         def on_fetched(content: FetchedContent) -> None:
             self.meter.count_fetch(content)
@@ -125,7 +127,11 @@ class Run:
                 while not (self.is_stopping or drain.done() or (engine.is_idle and not forever)):
                     self._wake.clear()
                     parsing.sync()
-                    fetcher.submit(engine.step(replace(conditions, lag_seconds=parsing.lag_seconds)))
+                    fetcher.submit(
+                        engine.step(
+                            replace(conditions, lag_seconds=math.inf if disk.is_low else parsing.lag_seconds)
+                        )
+                    )
                     self._tend(engine.crawldb.is_idle)
                     # Large batches are cheaper, so a busy pipeline is left alone until it runs low.
                     low_water = (fetcher.pending + parsing.pending) // 4

@@ -12,16 +12,15 @@ from streams.config import Config
 from streams.control import Control
 from streams.crawldb import keys
 from streams.errors import CrawlError
-from streams.records.codec import unpack
 from streams.records.control import ControlRecord, Settings
 from streams.records.fetching import Seed
 from streams.records.pages import MergedPage
-from streams.runtime.embedded.engine import _CONTROL, Engine
+from streams.runtime.embedded.engine import Engine, control_records
 from streams.runtime.embedded.folder import Folder
 from streams.runtime.embedded.reader import FolderReader
 from streams.runtime.locks import FolderInUse
 from streams.runtime.storage import DEFAULT_FAMILY
-from streams.stage import NUMBER, Conditions
+from streams.stage import Conditions
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +40,7 @@ class FolderTarget:
 
     def control_records(self) -> list[ControlRecord]:
         database = self.folder.open_for_reading()
-        records = [unpack(row[NUMBER.size :])[0] for _, row in database.views[DEFAULT_FAMILY].scan(_CONTROL)]
+        records = [record for _, record in control_records(database.views[DEFAULT_FAMILY])]
         database.close()
         return records
 

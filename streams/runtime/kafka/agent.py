@@ -15,13 +15,15 @@ from streams.config import MEBIBYTE
 from streams.control import Control
 from streams.errors import CrawlError
 from streams.records.codec import UnreadableRecord
-from streams.runtime.kafka.changelog import EPOCH, EPOCH_HEADER, Logged, Partition, read_logged
+from streams.runtime.disk import DiskWatch
+from streams.runtime.kafka.changelog import EPOCH, Logged, Partition, changelog_headers, read_logged
 from streams.runtime.kafka.cluster import Cluster, changelog_of
 from streams.runtime.kafka.faust_internals import StageApp
 from streams.runtime.kafka.gathering import Gathering
 from streams.runtime.kafka.large_facts import Record
 from streams.runtime.kafka.outbound import Outbound
 from streams.runtime.kafka.parts import Joiner
+from streams.runtime.kafka.registry import unframe
 from streams.runtime.kafka.tailing import Tail
 from streams.runtime.versions import epoch_of
 from streams.stage import Conditions, Effects, Stage
@@ -33,6 +35,7 @@ _MOST_BUFFERED_BYTES = 8 * MEBIBYTE
 _IDLE_SECONDS = 0.2
 _ACKNOWLEDGE_SECONDS = 0.2
 _WATERMARK_SECONDS = 60.0
+_PROGRESS_SECONDS = 5.0
 
 
 class Evicted(Exception):
@@ -58,11 +61,13 @@ class StageAgent:
         folder: Path,
         control: Control,
         conditions: Callable[[], Conditions],
+        disk: DiskWatch,
     ) -> None:
         self.name = kind.NAME
         self.owned: dict[int, Owned] = {}
         self._cluster = cluster
         self._conditions = conditions
+        self._disk = disk
         self._changelog = changelog_of(kind.NAME)
         self._new_partition = partial(Partition, folder, kind, partitions, control)
         self._outbound = Outbound(cluster)
@@ -74,7 +79,7 @@ class StageAgent:
         self._failure: BaseException | None = None
         self._gathering = Gathering()
         self._forget_input()
-        self._acknowledged_at = self._turned_at = 0.0
+        self._acknowledged_at = self._turned_at = self._reported_at = 0.0
 
     def _forget_input(self) -> None:
         self._buffer: list[Any] = []
@@ -88,7 +93,12 @@ class StageAgent:
 
     @property
     def wants_input(self) -> bool:
-        return bool(self.owned) and self._buffered_bytes < _MOST_BUFFERED_BYTES
+        """Input that is left unread shows as lag, which stops fetching on every worker."""
+        return bool(self.owned) and self._buffered_bytes < _MOST_BUFFERED_BYTES and not self._disk.is_low
+
+    @property
+    def is_ready(self) -> bool:
+        return self._app.is_restored
 
     @property
     def gather_seconds(self) -> float:
@@ -137,16 +147,8 @@ class StageAgent:
                     async with asyncio.timeout(_IDLE_SECONDS):
                         await self._wake.wait()
                 self._wake.clear()
-                if (
-                    failure := self._failure
-                    or self._app.crash_reason
-                    or (starting.done() and starting.exception())
-                ):
-                    raise (
-                        failure
-                        if isinstance(failure, CrawlError)
-                        else CrawlError(f"{self.name} stopped: {failure!r}")
-                    )
+                self._raise_if_failed(starting)
+                self._report_restore()
                 began = time.monotonic()
                 async with self._writing:
                     await self._turn()
@@ -157,6 +159,26 @@ class StageAgent:
             await self._app.stop()
             starting.cancel()
             self.keep_only(set())
+
+    def _raise_if_failed(self, starting: asyncio.Task[None]) -> None:
+        failure = self._failure or self._app.crash_reason or (starting.done() and starting.exception())
+        if failure:
+            raise (
+                failure
+                if isinstance(failure, CrawlError)
+                else CrawlError(f"{self.name} stopped: {failure!r}")
+            )
+
+    def _report_restore(self) -> None:
+        if (
+            self._app.is_assigned
+            and not self.is_ready
+            and time.monotonic() > self._reported_at + _PROGRESS_SECONDS
+        ):
+            recovery: Any = self._app.tables
+            if (left := recovery.recovery.active_remaining_total()) > 0:
+                self._reported_at = time.monotonic()
+                log.info("%s: restoring from the changelog, %s records to go", self.name, f"{left:,}")
 
     async def _turn(self) -> None:
         # After a long freeze the group may have moved on without this process having heard of it.
@@ -221,7 +243,7 @@ class StageAgent:
         try:
             if is_whole:
                 self._inputs[message.partition] += read_records(
-                    Topic(self._cluster.short_name(message.topic)), value
+                    Topic(self._cluster.short_name(message.topic)), unframe(self._cluster.config, value)
                 )
         except UnreadableRecord as error:
             self._outbound.send_dead_letter(
@@ -274,7 +296,7 @@ class StageAgent:
         offsets: dict[Partition, int] = {}
         for partition, records in batches.items():
             send = partial(self._outbound.send, self._changelog, partition.number)
-            headers = [(EPOCH_HEADER, b"%d" % epoch_of(partition.version))]
+            headers = changelog_headers(partition.version)
             for key, value in records[:-1]:
                 send(key, value, headers)
             send(*records[-1], headers, partial(offsets.__setitem__, partition))

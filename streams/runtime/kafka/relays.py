@@ -22,11 +22,13 @@ from streams.runtime.kafka.cluster import ROLE_INPUTS, Cluster
 from streams.runtime.kafka.gathering import Gathering
 from streams.runtime.kafka.outbound import ANY_PARTITION, Outbound
 from streams.runtime.kafka.parts import Joiner
+from streams.runtime.kafka.registry import unframe
 from streams.runtime.parse_role import ParseRole
 from streams.stage import Output
 from streams.topics import Topic, read_records
 from streams.urls.keys import host_partition, url_partition
 from streams.urls.seeds import parse_seed_message
+from streams.urls.vetting import SeedVetting
 
 log = logging.getLogger(__name__)
 
@@ -126,7 +128,7 @@ class Relay(ABC):
     def _records(self, messages: Sequence[Message]) -> Iterator[Any]:
         for message in messages:
             try:
-                yield from read_records(self._topic, message.value())
+                yield from read_records(self._topic, unframe(self._cluster.config, message.value()))
             except UnreadableRecord as error:
                 self._dead_letter(message, str(error))
 
@@ -136,10 +138,11 @@ class Injector(Relay):
     BATCH = 5000
 
     def _handle(self, messages: Sequence[Message]) -> None:
-        outputs = []
+        outputs, vetting = [], SeedVetting(self._control.config.seeds)
         for message in messages:
             causes = []
-            for seed in parse_seed_message(message.value() or b""):
+            for given in parse_seed_message(message.value() or b""):
+                seed = vetting.vet(given) if isinstance(given, Seed) else given
                 if isinstance(seed, Seed):
                     # The message's own time, by which a replay is known. A producer's clock may be ahead.
                     seed.time = min(time.time(), max(0, message.timestamp()[1]) / 1000)

@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,15 +26,19 @@ from streams.monitor.meter import Meter
 from streams.monitor.reader import QUERIES
 from streams.monitor.status import PartitionState, Snapshot, crawldb_state
 from streams.monitor.times import iso_time
+from streams.runtime.disk import DiskWatch
 from streams.runtime.drain import Drain, Feed
+from streams.runtime.health import clear_health, report_health
 from streams.runtime.kafka import questions
 from streams.runtime.kafka.agent import Owned, StageAgent
 from streams.runtime.kafka.broadcast import CONTROL, apply_message
 from streams.runtime.kafka.cluster import Cluster, changelog_of
+from streams.runtime.kafka.dead_letters import REFUSED_DOCUMENT
 from streams.runtime.kafka.lag import LagMonitor
 from streams.runtime.kafka.outbound import Outbound
 from streams.runtime.kafka.questions import Answer, Question, answer_with, read_page
 from streams.runtime.kafka.relays import FetchRelay, Injector, ParseRelay
+from streams.runtime.kafka.restoring import end_restores
 from streams.runtime.kafka.tailing import Tail
 from streams.stage import Conditions
 from streams.topics import Topic
@@ -41,6 +47,7 @@ from streams.urls.keys import url_key
 log = logging.getLogger(__name__)
 
 _METRICS_SECONDS = 5.0
+_HEALTH_SECONDS = 1.0
 _CALM_SECONDS = 0.5
 _RANK_AFTER_SECONDS = 30.0
 _SOLR_COMMIT_SECONDS = 1.0
@@ -66,6 +73,8 @@ class Worker:
         self._index = config.index
         self._meter = Meter(list(roles))
         self._outbound = Outbound(cluster)
+        self._folder = folder
+        self._disk = DiskWatch(folder, config.disk)
         self._lag = LagMonitor(cluster)
         self._feeds: dict[Owned, Feed] = {}
         self._agents: dict[str, StageAgent] = {}
@@ -74,17 +83,22 @@ class Worker:
                 # Local state belongs to one changelog. Another crawl of the same name must not find it.
                 state = folder / f"{cluster.topic(kind.NAME)}-{cluster.topic_id(changelog_of(kind.NAME))}"
                 self._agents[kind.NAME] = StageAgent(
-                    kind, cluster, partitions, state, control, self._conditions
+                    kind, cluster, partitions, state, control, self._conditions, self._disk
                 )
         open_sink = sink_opener(config.index, builtin_path=None)
         self._drain = Drain(open_sink, control, self._current_feeds, self._dead_letter, _SOLR_COMMIT_SECONDS)
 
-        self._jobs: list[Job] = [self._listen, self._report, *(agent.run for agent in self._agents.values())]
+        self._jobs: list[Job] = [
+            self._listen,
+            self._report,
+            self._show_health,
+            *(agent.run for agent in self._agents.values()),
+        ]
         for relay in (Injector, FetchRelay, ParseRelay):
             if relay.ROLE in roles:
                 self._jobs.append(relay(cluster, partitions, control, self._meter, config).run)
         if CrawlDb.NAME in roles:
-            self._jobs.append(self._lag.run)
+            self._jobs += [self._lag.run, partial(end_restores, cluster, control)]
         if Index.NAME in roles:
             self._jobs.append(self._drain.run)
 
@@ -100,7 +114,9 @@ class Worker:
 
     def _conditions(self) -> Conditions:
         return Conditions(
-            rank_after_seconds=_RANK_AFTER_SECONDS, calm_seconds=_CALM_SECONDS, lag_seconds=self._lag.seconds
+            rank_after_seconds=_RANK_AFTER_SECONDS,
+            calm_seconds=_CALM_SECONDS,
+            lag_seconds=math.inf if self._disk.is_low else self._lag.seconds,
         )
 
     def _owned(self, stage: str) -> dict[int, Owned]:
@@ -125,7 +141,12 @@ class Worker:
         self._meter.counters["dead_letters"] += 1
         document, topic = rejection.document, self._cluster.topic(Topic.PAGE_UPDATES)
         self._outbound.send_dead_letter(
-            topic, -1, -1, url_key(document.url), msgspec.json.encode(document), rejection.cause
+            topic,
+            REFUSED_DOCUMENT,
+            REFUSED_DOCUMENT,
+            url_key(document.url),
+            msgspec.json.encode(document),
+            rejection.cause,
         )
 
     def _snapshot(self) -> Snapshot:
@@ -151,6 +172,15 @@ class Worker:
             with suppress(TimeoutError):
                 await asyncio.wait_for(stop.wait(), _METRICS_SECONDS)
             self._outbound.check()
+
+    async def _show_health(self, stop: asyncio.Event) -> None:
+        try:
+            while not stop.is_set():
+                report_health(self._folder, ready=all(agent.is_ready for agent in self._agents.values()))
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(stop.wait(), _HEALTH_SECONDS)
+        finally:
+            clear_health(self._folder)
 
     def _metrics(self) -> bytes:
         snapshot = self._snapshot()
@@ -192,7 +222,7 @@ class Worker:
         if question.about == questions.SEARCH and question.partition in self._owned(Index.NAME):
             if not (self._index.enabled and self._index.solr):
                 raise CrawlError("the workers write to no search index; start them with --solr URL")
-            solr = SolrIndex(self._index.solr, self._index.id_style)
+            solr = SolrIndex(self._index)
             return answer_with(
                 await asyncio.to_thread(solr.search, question.subject, question.limit, question.access)
             )

@@ -1,0 +1,89 @@
+"""Dead letters that have not been replayed yet. A group's offsets keep the place."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+from confluent_kafka import KafkaException, TopicPartition
+from msgspec import Struct
+
+from streams.errors import CrawlError
+from streams.records.indexing import Rewrite
+from streams.runtime.kafka.cluster import Cluster, places_of
+from streams.runtime.kafka.outbound import Outbound
+from streams.runtime.kafka.tailing import Tail
+from streams.stage import Output
+from streams.topics import CARRIES, Topic
+from streams.urls.keys import key_url, url_partition
+
+REFUSED_DOCUMENT = -1
+"""The offset of a dead letter that holds a document, and no message."""
+
+_GROUP = "dead-letters"
+
+
+class DeadLetter(Struct):
+    topic: str
+    partition: int
+    offset: int
+    cause: str
+    time: float
+    key: bytes | None
+    value: bytes | None
+
+
+class DeadLetters:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._counts = cluster.require_crawl()
+        places = places_of([Topic.DEAD_LETTERS], self._counts)
+        self._starts = cluster.next_offsets({_GROUP: places})
+        self._ends = cluster.end_offsets(places)
+
+    def __iter__(self) -> Iterator[DeadLetter]:
+        with Tail(self._cluster, self._starts) as tail:
+            message: Any
+            for message in tail.read_to(self._ends):
+                if message.offset() >= self._ends[Topic.DEAD_LETTERS, message.partition()]:
+                    continue
+                headers = {
+                    name: (text or b"").decode(errors="replace") for name, text in message.headers() or ()
+                }
+                partition, offset = (_number(headers.get(name, "")) for name in ("partition", "offset"))
+                origin = headers.get("topic", ""), partition, offset
+                time = message.timestamp()[1] / 1000
+                yield DeadLetter(*origin, headers.get("cause", ""), time, message.key(), message.value())
+
+    def replay(self) -> int:
+        """Send each back where it came from. One that fails again becomes a new dead letter."""
+        outbound, count = Outbound(self._cluster), 0
+        for letter in self:
+            topic = letter.topic.removeprefix(self._cluster.topic(""))
+            if topic == Topic.PAGE_UPDATES and letter.offset == REFUSED_DOCUMENT and letter.key:
+                # The page may have changed since. The index stage writes it as it is now.
+                url = key_url(letter.key)
+                outbound.send_records(
+                    [Output(Topic.PAGE_UPDATES, url_partition(url, self._counts[topic]), Rewrite(url))]
+                )
+            elif topic in (Topic.SEEDS, *CARRIES) and 0 <= letter.partition < self._counts[topic]:
+                outbound.send(topic, letter.partition, letter.key, letter.value)
+            else:
+                continue
+            count += 1
+        outbound.flush()
+        ends = [
+            TopicPartition(self._cluster.topic(topic), number, end)
+            for (topic, number), end in self._ends.items()
+        ]
+        try:
+            with closing(self._cluster.consumer(_GROUP)) as consumer:
+                consumer.commit(offsets=ends, asynchronous=False)
+        except KafkaException as error:
+            raise CrawlError(
+                f"the dead letters were replayed, but stay listed: {error.args[0].str()}"
+            ) from error
+        return count
+
+
+def _number(text: str) -> int:
+    return int(text) if text.isdecimal() else -1

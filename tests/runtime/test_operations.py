@@ -1,0 +1,84 @@
+"""Back-pressure, dead letters, and limits on the producers of seeds."""
+
+import json
+
+from streams.crawldb.frontier import LARGEST_WINDOW
+from tests.support.runtimes import FAST, LOOPBACK, requested, until
+from tests.support.services import solr_documents, solr_get
+from tests.support.site import html
+
+
+def test_without_parsers_fetching_stops_and_it_resumes_when_one_joins(cluster, serve):
+    site = serve()
+    site.fallback = lambda request: html("Page", request.path)
+    seeds = [site.url(f"/{number}.html") for number in range(1500)]
+    cluster.options = (*FAST, *LOOPBACK)
+    cluster.start_worker("most", "--roles", "inject,crawldb,fetch,dedup,index")
+    cluster.start(*seeds)
+    until(lambda: requested([site]))
+
+    assert "parse by" in cluster.run("wait", "--timeout", 20, code=1).stderr
+    assert requested([site]).total() <= LARGEST_WINDOW
+
+    cluster.start_worker("parser", "--roles", "parse")
+    assert set(cluster.finish().documents()) == set(seeds)
+    assert set(requested([site]).values()) == {1}
+
+
+def test_producers_are_held_to_the_operator_s_limits_and_refusals_can_be_replayed(cluster, serve):
+    ours, theirs = serve(2, {"/": html("Ours", "text")}), serve(3, {"/": html("Theirs", "text")})
+    limits = (
+        "seeds.allow=^http://127.0.0.2:",
+        "seeds.max_score=2",
+        "seeds.min_interval_seconds=7200",
+        "seeds.modes=keep",
+    )
+    greedy = {"url": ours.url("/"), "score": 1000, "interval_seconds": 1}
+    overwrite = {"url": ours.url("/"), "mode": "overwrite"}
+
+    cluster.crawl(
+        json.dumps(greedy),
+        json.dumps(overwrite),
+        theirs.url("/"),
+        options=(*FAST, *(each for limit in limits for each in ("--set", limit))),
+    )
+
+    assert [(row["url"], row["score"], row["interval_seconds"]) for row in cluster.rows().values()] == [
+        (ours.url("/"), 2, 7200)
+    ]
+    causes = {letter["value"]: letter["cause"] for letter in cluster.json("dead-letters", "list")}
+    assert "seeds.allow" in causes.pop(theirs.url("/")) and "seeds.modes" in causes.pop(json.dumps(overwrite))
+    assert not causes and not theirs.log
+
+    cluster.reconfigure("--set", "seeds.allow=[]")
+    assert cluster.json("dead-letters", "replay") == [{"replayed": 2}]
+    assert set(cluster.finish().documents()) == {ours.url("/"), theirs.url("/")}
+    assert [letter["value"] for letter in cluster.json("dead-letters", "list")] == [json.dumps(overwrite)]
+
+
+def test_a_document_that_solr_refuses_is_dead_lettered_alone_and_replayed(
+    cluster, serve, make_solr_core, services_folder
+):
+    site = serve(
+        pages={
+            "/": html("Home", "", {"/a": ""}),
+            "/a": html("A", "text", head='<meta name="description" content="a">'),
+        }
+    )
+    lax, strict = '<field name="description"', '<field required="true" name="description"'
+    cluster.solr = make_solr_core(edit_schema=lambda schema: schema.replace(lax, strict))
+
+    cluster.crawl(site.url("/"))
+
+    assert [each["url"] for each in solr_documents(cluster.solr)] == [site.url("/a")]
+    (letter,) = cluster.json("dead-letters", "list")
+    assert json.loads(letter["value"])["url"] == site.url("/") and "description" in letter["cause"]
+
+    base, _, core = cluster.solr.rpartition("/")
+    schema = services_folder / "services" / "solr" / "home" / core / "conf" / "schema.xml"
+    schema.write_text(schema.read_text().replace(strict, lax))
+    solr_get(f"{base}/admin/cores", action="RELOAD", core=core)
+    cluster.run("dead-letters", "replay")
+    assert len(cluster.finish().documents()) == 2
+    assert cluster.json("dead-letters", "list") == []
+    assert set(requested([site]).values()) == {1}

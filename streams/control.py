@@ -19,8 +19,8 @@ from streams.records.control import (
     Settings,
     TrustedHost,
 )
-from streams.urls.keys import host_of, host_prefix, url_key
-from streams.urls.normalise import BadUrl
+from streams.urls.keys import host_of, host_prefix, origin_of, url_key
+from streams.urls.normalise import BadUrl, normalise
 from streams.urls.rewrite import Rewriter
 from streams.urls.rules import UrlRules
 from streams.urls.scope import Scope, key_ranges, site_of
@@ -87,7 +87,7 @@ class Control:
             case Settings():
                 self.config = msgspec.json.decode(record.values, type=Config)
                 self.settings = record
-                for made_from_config in ("rules", "_rewriter"):
+                for made_from_config in ("rules", "_rewriter", "_credential_origins"):
                     vars(self).pop(made_from_config, None)
                 fast_hosts = self.config.fetch.fast_hosts
                 self._fast_sites = None if fast_hosts is None else frozenset(map(site_of, fast_hosts))
@@ -116,6 +116,13 @@ class Control:
     def covers(self, url: str) -> bool:
         """For a hop that the fetcher follows by itself. Traps are left to crawldb, which knows the time."""
         return self.scope.contains(url, self.config.scope) and not self.rules.rejection(url, 0.0)
+
+    @cached_property
+    def _credential_origins(self) -> set[str]:
+        return {origin_of(normalise(each.origin)) for each in self.config.fetch.credentials}
+
+    def has_credentials(self, url: str) -> bool:
+        return bool(self._credential_origins) and origin_of(url) in self._credential_origins
 
     def trusts(self, host: str) -> bool:
         return host in self._trusted_since

@@ -13,7 +13,7 @@ from streams.crawldb import keys
 from streams.crawldb.keys import timed_slot
 from streams.crawldb.node import SEED_SCORE, STEP, UNREACHABLE, Node, drifted
 from streams.records.pages import Page
-from streams.urls.keys import host_of, host_prefix, origin_of
+from streams.urls.keys import host_of, host_prefix
 
 RANK_TOLERANCE = 0.0025
 """For a seed. What is held back adds up along a path, so the tolerance narrows with the distance."""
@@ -71,12 +71,14 @@ def due_time(node: Node, page: Page, control: Control) -> tuple[float, bool]:
         is_fixed = schedule.mode == "fixed" and page.status != "gone"
         longest = max(schedule.interval_seconds, 0.0 if is_fixed else schedule.max_seconds)
         planned = min(planned, page.fetch_time + longest)
+    if page.seed is not None and not (page.body_time or is_adopted(page)):
+        planned = min(planned, page.fetch_time + DAY)
     hastened = [control.ordered_at("recrawl", page.url)]
     if node.changed_at > page.fetch_time:
         # Some lists date everything "now". A page that was just found unchanged is given a rest.
         rest = schedule.max_seconds if is_retired else schedule.min_seconds * (page.status == "notmodified")
         hastened.append(max(node.changed_at, page.fetch_time + rest))
-    if page.reason in _LIFTED_BY_SETTINGS or page.authenticated:
+    if page.reason in _LIFTED_BY_SETTINGS or page.authenticated or control.has_credentials(page.url):
         hastened.append(control.access_changed(host_of(page.url)))
     if page.published.held_since:
         hastened.append(page.published.held_since + control.config.deletes.hold_seconds)
@@ -86,12 +88,17 @@ def due_time(node: Node, page: Page, control: Control) -> tuple[float, bool]:
 
 def ready_slot(url: str, node: Node) -> bytes:
     """Scores are rounded to powers of two, so that most new inlinks leave the slot as it is."""
-    page, score = node.page, node.score or ("list" in node.marks) * SEED_SCORE
+    page, marks, score = node.page, node.marks, node.score
     is_new = page is None or not is_spent(page)
-    if ("feed item" in node.marks) if is_new else (page is not None and page.kind != "page" and page.seed):
+    is_kept = "kept entry" in marks or (page is not None and page.feed_depth is not None)
+    if (is_new and is_kept) or (page and page.kind != "page" and page.seed):
         priority = 0
+    elif is_new and "indexed sitemap" in marks:
+        priority = keys.LAST_PRIORITY
+    elif score := score or ("list" in marks) * SEED_SCORE:
+        priority = min(keys.LAST_PRIORITY - 1, max(1, 64 - math.frexp(score)[1]))
     else:
-        priority = min(255, max(1, 64 - math.frexp(score)[1])) if score else 255
+        priority = keys.LAST_PRIORITY - 1
     return b"%b%b%b%c" % (keys.READY, host_prefix(host_of(url)), keys.NEW if is_new else keys.AGAIN, priority)
 
 
@@ -129,9 +136,15 @@ def wanted_canonical(page: Page, control: Control) -> str:
     return page.canonical if page.content and dedup.enabled and dedup.canonical else ""
 
 
-def may_mix(page: Page, url: str) -> bool:
-    """A page behind credentials lends no anchors to another origin, and stands in for no page there."""
-    return not page.authenticated or origin_of(url) == origin_of(page.url)
+def is_adopted(page: Page) -> bool:
+    """Nobody chose such a seed, so where it redirects to must not join the scope."""
+    return page.seed is not None and bool(page.seed.adopted_ids)
+
+
+def is_entry_to_keep(node: Node) -> bool:
+    """Its place must be logged before its list moves on, or it would be forgotten unfetched."""
+    is_kept = node.page is not None and node.page.feed_depth is not None
+    return "kept entry" in node.marks and not is_kept and min(node.inlink_depths) < UNREACHABLE
 
 
 def sharing_basis(node: Node, control: Control) -> int:

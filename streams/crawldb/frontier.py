@@ -12,7 +12,7 @@ from itertools import islice, zip_longest
 from streams.control import Control
 from streams.crawldb import keys
 from streams.crawldb.node import STEP, Node, decode_node
-from streams.crawldb.quotas import Quotas, is_exempt
+from streams.crawldb.quotas import Quotas
 from streams.crawldb.updatedb import can_revalidate
 from streams.records.fetching import FetchRequest, Visit
 from streams.records.pages import Host, Lease
@@ -28,6 +28,7 @@ LEAD_SECONDS = 1.0
 LONGEST_AWAITED_PAUSE = 60.0
 LARGEST_WINDOW = 512
 MOST_LEASED = 8192
+_SITEMAPS_PER_LEASE = 2
 
 
 @dataclass(slots=True)
@@ -171,7 +172,7 @@ class Frontier:
         room = window - len(leased.urls)
         again = list(islice(self._queued(leased, keys.AGAIN), room))
         queued = self._queued(leased, keys.NEW)
-        new = list(islice(self._quotas.let_through(host, queued, leased.urls, self._is_exempt), room))
+        new = list(islice(self._quotas.let_through(host, queued, leased.urls, self._node), room))
         if self._quotas.has_turned_away:
             self._unfinished.append(host)
         if new and not new_urls_allowed:
@@ -200,9 +201,14 @@ class Frontier:
         """The best first."""
         prefix = keys.READY + host_prefix(leased.row.name) + queue
         moved = self._table.derived
-        slots = (slot for slot, _ in self._table.view.scan(prefix) if slot not in moved)
-        node_keys = (slot[len(prefix) + 1 :] for slot in slots)
-        return (key for key in node_keys if key_url(key) not in leased.urls)
+        last_ones = 0 if leased.urls else _SITEMAPS_PER_LEASE
+        for slot, _ in self._table.view.scan(prefix):
+            key = slot[len(prefix) + 1 :]
+            if slot in moved or key_url(key) in leased.urls:
+                continue
+            if slot[len(prefix)] == keys.LAST_PRIORITY and (last_ones := last_ones - 1) < 0:
+                return
+            yield key
 
     def _request(self, key: bytes, lease: Lease, position: int, row: Host) -> FetchRequest:
         url, control = key_url(key), self._control
@@ -234,9 +240,6 @@ class Frontier:
     def _node(self, key: bytes) -> Node:
         stored = self._table.derived.get(keys.NODE + key) or self._table.view.get(keys.NODE + key)
         return decode_node(stored) if stored else Node()
-
-    def _is_exempt(self, key: bytes) -> bool:
-        return is_exempt(self._node(key))
 
     def _row(self, host: str) -> Host:
         return self._changed.get(host) or self._table.fact(keys.HOST + host_prefix(host), Host) or Host(host)

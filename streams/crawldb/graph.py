@@ -5,15 +5,23 @@ from itertools import islice
 
 from streams.control import Control
 from streams.crawldb import keys
-from streams.crawldb.duties import chore_slots, due_time, exclusion, ready_slot, removal_counts_until
+from streams.crawldb.duties import (
+    chore_slots,
+    due_time,
+    exclusion,
+    is_entry_to_keep,
+    ready_slot,
+    removal_counts_until,
+)
 from streams.crawldb.keys import TIMED_SLOT_BYTES, slot_time, timed_slot
 from streams.crawldb.node import Node, decode_node, encode_node
-from streams.crawldb.quotas import Quotas, is_exempt
+from streams.crawldb.quotas import Quotas
 from streams.crawldb.tallies import Tallies
 from streams.stage import Table
 from streams.urls.keys import host_of, key_url
 
 _RESCAN_ROWS = 5000
+_URGENT = timed_slot(keys.URGENT, 0)
 
 
 class Graph:
@@ -77,8 +85,7 @@ class Graph:
         return room < _RESCAN_ROWS
 
     def exclusion(self, url: str, node: Node) -> str:
-        reason = exclusion(url, node, self._control, self._table.now)
-        return reason if reason or is_exempt(node) else self.quotas.used_up(url)
+        return exclusion(url, node, self._control, self._table.now) or self.quotas.used_up(url, node)
 
     def settle(self) -> None:
         derived = self._table.derived
@@ -86,6 +93,8 @@ class Graph:
             url = key_url(key)
             excluded = self.exclusion(url, node)
             slots = self._judge(url, node, admitted=not excluded)
+            if not excluded and is_entry_to_keep(node) and _URGENT not in slots:
+                slots.append(_URGENT)
             counts_until = 0.0 if node.page is None else removal_counts_until(node.page, self._control)
             if removed_lately := counts_until > self._table.now:
                 slots.append(timed_slot(keys.EXPIRY, counts_until))

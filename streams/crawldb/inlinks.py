@@ -1,7 +1,7 @@
 """Link inversion: a link set is compared with the one that it replaces."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -18,6 +18,9 @@ from streams.urls.keys import key_url, url_key
 CREDIT_HOPS = 8
 """Credit is dropped after this many redirects and duplicates, so that a cycle of them settles."""
 
+PROTECTED = "\0"
+"""Marks a stored anchor that only a document behind credentials may show."""
+
 _decode_credit = msgpack.Decoder(list[Credit]).decode
 
 
@@ -31,6 +34,15 @@ def _link_of(links: LinkSet) -> _Link:
     is_a_step = links.kind == "page" or links.depth < STEP
     depth = (links.depth // STEP + 1) * STEP if is_a_step else links.depth + 1
     return _Link(min(UNREACHABLE, depth), to_units(links.share))
+
+
+def _anchors_of(links: LinkSet) -> Iterator[tuple[str, str]]:
+    anchors = (
+        (PROTECTED + anchor if anchor else "" for anchor in links.anchors)
+        if links.protected
+        else links.anchors
+    )
+    return zip(links.targets, anchors, strict=False)
 
 
 def _add(counts: dict[Any, int], name: object, sign: int) -> None:
@@ -50,9 +62,9 @@ def invert(table: Table, node_at: Callable[[bytes], Node], old: LinkSet | None, 
     derived = table.derived
     link = _link_of(new)
     old_link = _link_of(old) if old else link
-    old_anchors = dict(zip(old.targets, old.anchors, strict=False)) if old else {}
+    old_anchors = dict(_anchors_of(old)) if old else {}
 
-    for target, anchor in zip(new.targets, new.anchors, strict=False):
+    for target, anchor in _anchors_of(new):
         old_anchor = old_anchors.pop(target, None)
         if old_anchor == anchor and old_link == link:
             continue
@@ -95,11 +107,12 @@ def _invert_extras(table: Table, node_at: Callable[[bytes], Node], links: LinkSe
         _count(node_at(url_key(links.redirect)), _Link(links.redirect_depth, to_units(links.share)), sign)
     for url in links.sitemaps:
         _count(node_at(url_key(url)), _link_of(links)._replace(units=0), sign)
-    marked: dict[Mark, list[str]] = {"list": links.lists + links.sitemaps}
+    marked: dict[Mark, Iterable[str]] = {"list": links.lists + links.sitemaps}
     if links.kind != "page":
-        marked |= (
-            {"indexed sitemap": links.lists} if links.kind == "sitemap" else {"feed item": links.targets}
-        )
+        entries = set(links.targets).difference(links.lists)
+        marked["kept entry" if links.kind == "feed" or links.watched else "entry"] = entries
+        marked["indexed sitemap"] = links.lists
+        marked["watched"] = links.lists if links.watched else ()
     for mark, urls in marked.items():
         for url in urls:
             _add(node_at(url_key(url)).marks, mark, sign)
@@ -116,9 +129,14 @@ def _invert_extras(table: Table, node_at: Callable[[bytes], Node], links: LinkSe
             note(keys.HERITAGE, url_key(url), NUMBER.pack(links.depth), metadata)
 
 
-def _own_anchors(view: View, key: bytes, limits: LinksConfig) -> Counter[str]:
+def _own_anchors(view: View, key: bytes, limits: LinksConfig, protected_too: bool = False) -> Counter[str]:
     inlinks = islice(view.scan(keys.INLINK + key + b"\0"), limits.max_inlinks)
-    return Counter(anchor.decode() for _, anchor in inlinks if anchor)
+    anchors = Counter(anchor.decode() for _, anchor in inlinks if anchor)
+    for anchor in [anchor for anchor in anchors if anchor.startswith(PROTECTED)]:
+        count = anchors.pop(anchor)
+        if protected_too:
+            anchors[anchor.removeprefix(PROTECTED)] += count
+    return anchors
 
 
 def _received_credit(view: View, key: bytes, limits: LinksConfig) -> list[list[Credit]]:
@@ -134,8 +152,8 @@ def _top(anchors: Counter[str], limits: LinksConfig) -> list[str]:
     return sorted(sorted(texts, key=anchors.__getitem__, reverse=True)[: limits.max_anchors])
 
 
-def top_anchors(view: View, key: bytes, limits: LinksConfig) -> list[str]:
-    anchors = _own_anchors(view, key, limits)
+def top_anchors(view: View, key: bytes, limits: LinksConfig, protected_too: bool) -> list[str]:
+    anchors = _own_anchors(view, key, limits, protected_too)
     for by_hops in _received_credit(view, key, limits):
         for credit in by_hops:
             anchors.update(credit.anchors)

@@ -23,6 +23,8 @@ JUDGED = b"J"  # the position in the control records up to which all nodes have 
 # Slots: each is a prefix that a node remembers, followed by the node's key.
 READY = b"Q"  # host prefix, NEW or AGAIN, priority
 NEW, AGAIN = b"\x01", b"\x02"
+LAST_PRIORITY = 255
+"""For the sitemaps of an index: the next is read once the pages of the previous ones have been."""
 
 # The other slots are followed by the time at which they fall due.
 RECRAWL = b"R"

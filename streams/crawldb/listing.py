@@ -98,7 +98,8 @@ class Lister:
         )
 
     def _describe(self, key: bytes, node: Node, page: Page, content: int) -> tuple[Listing, int]:
-        anchors = top_anchors(self._table.view, key, self._control.config.links)
+        is_protected = page.authenticated and content == page.content
+        anchors = top_anchors(self._table.view, key, self._control.config.links, is_protected)
         metadata = {
             name: value
             for name, value in sorted(metadata_of(self._table, key, node, self._control).items())

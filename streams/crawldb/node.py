@@ -13,8 +13,8 @@ STEP = 32
 """Depth counts links in steps of this size, and the redirects since the last link in ones."""
 UNREACHABLE = 1_000_000 * STEP
 
-Mark = Literal["list", "indexed sitemap", "feed item"]
-"""What links say that their target is."""
+Mark = Literal["list", "indexed sitemap", "watched", "entry", "kept entry"]
+"""What links say that their target is. Feeds and watched sitemaps move on, so their entries are kept."""
 
 _SCORE_UNITS = float(1 << 96)
 
@@ -73,6 +73,11 @@ class Node(Struct, array_like=True):
         if page.seed is not None:
             return 0
         return depth if page.feed_depth is None else min(depth, page.feed_depth)
+
+    @property
+    def is_watched(self) -> bool:
+        """If it is a sitemap or feed: whether the user asked for it."""
+        return self.depth < STEP or "watched" in self.marks
 
     @property
     def score(self) -> float:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from msgspec import Struct, msgpack
 
 from streams.crawldb import keys
+from streams.crawldb.inlinks import PROTECTED
 from streams.crawldb.node import STEP, UNREACHABLE, Node, decode_node
 from streams.records.codec import decode
 from streams.records.links import LinkSet, Outlinks
@@ -106,7 +107,7 @@ def outlinks(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, Li
 def inlinks(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, Inlink]]:
     for key, anchor in view.scan(keys.INLINK + (url_key(subject) + b"\0" if subject else b""), start):
         target, _, source = key[1:].partition(b"\0")
-        yield key, Inlink(key_url(target), key_url(source), anchor.decode())
+        yield key, Inlink(key_url(target), key_url(source), anchor.decode().removeprefix(PROTECTED))
 
 
 def held_deletes(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, HeldDelete | None]]:

@@ -8,7 +8,7 @@ from streams.control import Control
 from streams.crawldb import keys
 from streams.crawldb.copies import send_memberships, update_standing
 from streams.crawldb.deletes import DeleteGuard
-from streams.crawldb.duties import may_mix
+from streams.crawldb.duties import is_adopted, is_entry_to_keep
 from streams.crawldb.graph import Graph
 from streams.crawldb.inlinks import claimants
 from streams.crawldb.listing import Lister
@@ -20,7 +20,7 @@ from streams.records.copies import CanonicalReply
 from streams.records.pages import Page
 from streams.stage import Table
 from streams.topics import Topic
-from streams.urls.keys import key_url
+from streams.urls.keys import key_url, origin_of
 from streams.urls.scope import root_of
 
 
@@ -55,6 +55,8 @@ class Reviewer:
         resend: bool = False,
     ) -> None:
         table, node = self._table, self._graph.node(key)
+        if node.page is None and is_entry_to_keep(node):
+            node.page, changed = Page(key_url(key)), True
         page = node.page
         if page is None:
             return
@@ -65,7 +67,7 @@ class Reviewer:
             standing.version = table.version
             self._lister.resend(key, node, page)
 
-        if "feed item" in node.marks and (depth := min(node.inlink_depths)) < UNREACHABLE:
+        if "kept entry" in node.marks and (depth := min(node.inlink_depths)) < UNREACHABLE:
             page.feed_depth = depth
         # A page is briefly unreachable whenever its depth grows, so it is called an orphan only later.
         if node.depth < UNREACHABLE:
@@ -98,7 +100,7 @@ class Reviewer:
             self._apply(keys.OUTLINKS + key, outlinks)
         if node.depth < STEP:
             self._widen_scope(page.url)
-            if page.redirect:
+            if page.redirect and not is_adopted(page):
                 self._widen_scope(page.redirect)
         if not before or before != msgpack.encode(page):
             page.version = table.version
@@ -124,9 +126,14 @@ class Reviewer:
         for key, sources in self._claims.items():
             target = self._graph.node(key).page
             for source in sorted(sources):
-                chain = target.standing.offered_chain if target and may_mix(target, source) else []
+                chain = target.standing.offered_chain if target and _may_stand_in(target, source) else []
                 reply = CanonicalReply(source, table.version, key_url(key), chain)
                 table.send_to_host(Topic.DUPLICATES, source, reply)
         self._roots.clear()
         self._members.clear()
         self._claims.clear()
+
+
+def _may_stand_in(target: Page, source: str) -> bool:
+    """A page behind credentials must not hide a public one."""
+    return not target.authenticated or origin_of(source) == origin_of(target.url)

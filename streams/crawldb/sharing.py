@@ -4,7 +4,7 @@ from msgspec import structs
 
 from streams.control import Control
 from streams.crawldb import keys
-from streams.crawldb.duties import may_mix, sharing_basis
+from streams.crawldb.duties import is_adopted, sharing_basis
 from streams.crawldb.inlinks import credit_to_forward, inherited_metadata
 from streams.crawldb.node import DAMPING, STEP, UNREACHABLE, Node, Shared
 from streams.crawldb.updatedb import seed_metadata
@@ -50,18 +50,12 @@ def split_by_partition(outlinks: Outlinks, partitions: int) -> dict[int, LinkSet
         return {0: links} if has_links else {}
 
     sets: dict[int, LinkSet] = {}
+    common = {name: getattr(links, name) for name in ("metadata", "kind", "watched", "protected")}
 
     def set_for(url: str) -> LinkSet:
         partition = url_partition(url, partitions)
         if partition not in sets:
-            sets[partition] = LinkSet(
-                links.source,
-                links.version,
-                links.depth,
-                links.share,
-                metadata=links.metadata,
-                kind=links.kind,
-            )
+            sets[partition] = LinkSet(links.source, links.version, links.depth, links.share, **common)
         return sets[partition]
 
     for target, anchor in zip(links.targets, links.anchors, strict=True):
@@ -109,6 +103,7 @@ class Sharing:
         if source := found or (old.links if old and _keeps_targets(page) else None):
             links.targets, links.anchors = source.targets, source.anchors
             links.lists, links.modified = source.lists, source.modified
+            links.protected = source.protected if isinstance(source, LinkSet) else page.authenticated
         # A refetch passes no score on, so an unchanged site stays as it is. Links that were logged just
         # before a crash, without their page, have not been sent yet.
         is_refetch = found is not None and page.version != 0
@@ -134,10 +129,12 @@ class Sharing:
             page.url, table.version, _depth_to_share(node, chore), canonical=page.standing.canonical
         )
         links.kind, links.sitemaps = page.kind, page.sitemaps
+        links.watched = page.kind != "page" and node.is_watched
         if page.redirect:
             too_many = links.depth % STEP >= config.fetch.max_redirects
             links.redirect = page.redirect
-            links.redirect_depth = UNREACHABLE if too_many else min(UNREACHABLE, links.depth + 1)
+            onward = STEP if is_adopted(page) else links.depth + 1
+            links.redirect_depth = UNREACHABLE if too_many else min(UNREACHABLE, onward)
         if config.crawl.inherit:
             metadata = metadata_of(table, key, node, self._control)
             links.metadata = {name: metadata[name] for name in config.crawl.inherit if name in metadata}
@@ -165,8 +162,7 @@ def _same_links(old: LinkSet, new: LinkSet) -> bool:
 
 
 def _credit_to(page: Page) -> str:
-    target = page.published.duplicate_of or ("" if page.content else page.redirect)
-    return target if target and may_mix(page, target) else ""
+    return page.published.duplicate_of or ("" if page.content else page.redirect)
 
 
 def _keeps_targets(page: Page) -> bool:

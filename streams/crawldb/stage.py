@@ -14,7 +14,6 @@ from streams.crawldb.deletes import DeleteGuard
 from streams.crawldb.frontier import Frontier
 from streams.crawldb.graph import Graph
 from streams.crawldb.inlinks import invert
-from streams.crawldb.node import STEP
 from streams.crawldb.phases import Phase, Phases
 from streams.crawldb.review import Reviewer
 from streams.crawldb.sharing import metadata_of, summarise
@@ -141,7 +140,7 @@ class CrawlDb(Stage):
         page = node.page = node.page or Page(result.url)
         if visit.lease > page.lease:
             metadata, kind = metadata_of(self.table, key, node, self.control), (parsed or page).kind
-            cadence = cadence_of(metadata, kind, node.depth < STEP, self.control.config)
+            cadence = cadence_of(metadata, kind, node, self.control.config)
             fold_visit(page, visit, parsed, cadence, self.control.config)
             self._reviewer.review(key, changed=True, found=parsed)
         # The text is not stored here, so a replayed result must forward it again.

@@ -6,6 +6,7 @@ from zlib import crc32
 from msgspec import structs
 
 from streams.config import MINUTE, Config
+from streams.crawldb.node import STEP, Node
 from streams.crawldb.schedule import Cadence, Finding, plan, retry_wait
 from streams.records.fetching import Kind, Parsed, Seed, Visit
 from streams.records.pages import Page
@@ -41,16 +42,15 @@ def seed_metadata(seed: Seed) -> dict[str, str]:
     return {**seed.metadata, key: repr(seed.interval_seconds)}
 
 
-def cadence_of(metadata: dict[str, str], kind: Kind, is_seed: bool, config: Config) -> Cadence:
+def cadence_of(metadata: dict[str, str], kind: Kind, node: Node, config: Config) -> Cadence:
     given = metadata.get(FIXED_INTERVAL_KEY) or metadata.get(INTERVAL_KEY)
     schedule, is_fixed = config.schedule, FIXED_INTERVAL_KEY in metadata
-    if kind == "page" or (kind == "sitemap" and not is_seed):
+    if kind == "page" or (kind == "sitemap" and not node.is_watched):
         return Cadence(float(given or schedule.interval_seconds), is_fixed)
     # Every post of a blog may have a feed of comments. Only a list that was asked for is watched closely.
-    first, most = (_FIRST_POLL_SECONDS, schedule.min_seconds) if is_seed else (schedule.min_seconds, None)
-    return Cadence(
-        float(given or min(first, schedule.interval_seconds)), is_fixed, schedule.feed_min_seconds, most
-    )
+    first = min(_FIRST_POLL_SECONDS if node.is_watched else schedule.min_seconds, schedule.interval_seconds)
+    most = schedule.min_seconds if node.depth < STEP else None
+    return Cadence(float(given or first), is_fixed, schedule.feed_min_seconds, most)
 
 
 def _adopt(page: Page, ids: list[str]) -> bool:
@@ -72,7 +72,7 @@ def keeps_adopted_document(page: Page, config: Config) -> bool:
 def fold_seed(page: Page, seed: Seed) -> bool:
     """Returns whether the row changed."""
     adopted = _adopt(page, seed.adopted_ids)
-    return _fold_seed(page, structs.replace(seed, adopted_ids=[])) or adopted
+    return _fold_seed(page, seed) or adopted
 
 
 def _fold_seed(page: Page, seed: Seed) -> bool:
@@ -83,6 +83,8 @@ def _fold_seed(page: Page, seed: Seed) -> bool:
     overdue = not (page.signature or page.redirect) and page.fetch_time < seed.time < page.next_fetch_time
     if overdue:
         page.next_fetch_time, page.retries = 0.0, 0
+    if known is not None and known.adopted_ids and not seed.adopted_ids and seed.mode == "keep":
+        seed = structs.replace(seed, mode="update")
     if known is not None and seed.mode == "keep":
         return overdue
 
@@ -117,7 +119,7 @@ def fold_visit(page: Page, visit: Visit, parsed: Parsed | None, cadence: Cadence
         _fold_failure(page, visit, cadence, config)
         return
 
-    page.retries, page.authenticated = 0, visit.authenticated
+    page.retries = 0
     has_document = page.signature or page.published.listed
     if visit.outcome == "moved_temporarily" and has_document and _within_grace(page, config):
         # A maintenance page and an expired login both look like this, so the document stays.
@@ -126,6 +128,8 @@ def fold_visit(page: Page, visit: Visit, parsed: Parsed | None, cadence: Cadence
         return
 
     page.failing_since, page.redirect = 0.0, visit.location
+    if visit.outcome != "not_modified":
+        page.authenticated = visit.authenticated
     finding: Finding = "unknown"
     if parsed is not None:
         finding = _fold_content(page, visit, parsed, config)

@@ -94,6 +94,11 @@ class Fetcher:
             self._add_worker(host)
         self.raise_if_failed()
 
+    def defer_queued(self) -> None:
+        """Hand back all that has not been started, because the answers have nowhere to go."""
+        for host in self._shared.hosts:
+            self._defer_queue(host)
+
     async def release(self, is_released: Callable[[str], bool], grace_seconds: float) -> None:
         """Give up the matching hosts. On return, every request they had has been answered or deferred."""
         await self._dismiss(is_released, grace_seconds)

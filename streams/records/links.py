@@ -28,6 +28,8 @@ class LinkSet(Struct):
     credit: list[Credit] = field(default_factory=list)
     metadata: dict[str, str] = field(default_factory=dict)
     kind: Kind = "page"
+    watched: bool = False
+    protected: bool = False
     lists: list[str] = field(default_factory=list)
     modified: list[float] = field(default_factory=list)
     sitemaps: list[str] = field(default_factory=list)

@@ -42,9 +42,13 @@ class ParseRole:
         return len(self._submitted_at)
 
     @property
+    def is_overfull(self) -> bool:
+        return self._pool.pending_bytes > _MOST_WAITING_BYTES
+
+    @property
     def lag_seconds(self) -> float:
         """The age of the oldest response that is still waiting. Too many bytes count as endless lag."""
-        if self._pool.pending_bytes > _MOST_WAITING_BYTES:
+        if self.is_overfull:
             return math.inf
         now = time.monotonic()
         return now - next(iter(self._submitted_at.values()), now)

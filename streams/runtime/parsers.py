@@ -50,7 +50,10 @@ class ParserPool:
         if self._failure:
             return
         visit = content.visit
-        if visit.outcome != "ok" and not visit.location and not visit.sitemaps:
+        needs_parser = (
+            visit.outcome == "ok" or visit.location or visit.sitemaps or "x-robots-tag" in content.headers
+        )
+        if not needs_parser:
             try:
                 self._emit(ParseResult(content.url, visit))
             except Exception as error:

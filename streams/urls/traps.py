@@ -9,6 +9,9 @@ from streams.urls.calendars import is_far_calendar_page, search_four_digits, sea
 _SLASHES_IN_ORIGIN = 2
 _NESTED_QUERY = re.compile(r"\?|%(?:25)*+3F")
 _ESCAPED_AGAIN = re.compile(r"(?:amp(?:;|%(?:25)*+3B))++")
+_names_a_thing = re.compile(
+    r"(?:id|t|p|title|(?:topic|thread|post|article|story|node|item|doc|page)_?id|topic|article)=", re.I
+).match
 
 
 def trap_in(url: str, limits: TrapsConfig, now: float) -> str:
@@ -30,9 +33,15 @@ def trap_in(url: str, limits: TrapsConfig, now: float) -> str:
 
 
 def facet_family(url: str) -> str:
-    """The URL up to its query if that has two or more parameters, else ""."""
-    front, _, query = url.partition("?")
-    return front if "&" in query.strip("&") else ""
+    """What the views of one thing have in common, if the URL looks like one of many such views."""
+    path, _, query = url.partition("?")
+    if "&" not in query:
+        return ""
+    parameters = list(filter(None, query.split("&")))
+    names = sorted(filter(_names_a_thing, parameters))
+    if len(parameters) - len(names) < (1 if names else 2):
+        return ""
+    return "?".join([path, "&".join(names)]) if names else path
 
 
 def _repeats(segments: list[str], limits: TrapsConfig) -> bool:

@@ -97,3 +97,10 @@ def test_with_no_new_urls_known_pages_are_kept_fresh_and_none_is_added(simulate)
 
     assert {url: each["title"] for url, each in crawl.index.items()} == {HOME: "home", HOME + "a": "edited"}
     assert crawl.row(HOME + "b") is None
+
+
+def test_an_adopted_page_s_redirect_does_not_widen_the_scope_until_it_is_injected(simulate):
+    pages = {HOME: WebPage(redirect=OTHER), OTHER: WebPage("video")}
+    crawl = simulate(pages).inject(Seed(HOME, adopted_ids=[HOME])).run()
+    assert crawl.requested() == [HOME]
+    assert set(crawl.inject(HOME).run().index) == {OTHER}

@@ -166,3 +166,50 @@ def test_an_item_stays_when_the_feed_moves_on(simulate):
         crawl.recrawl(after=10 * DAY)
 
     assert set(crawl.index) == {first, second}
+
+
+def test_an_item_is_fetched_though_the_feed_moved_on_before_its_turn(simulate):
+    elsewhere = [f"http://slow.example/{number}" for number in range(20)]
+    feed = Feed(elsewhere)
+    crawl = simulate(
+        {FEED: feed} | {url: WebPage(url) for url in elsewhere}, crawl__scope="any", fetch__delay=5
+    ).inject(FEED)
+    for _ in range(20):
+        crawl.tick(Conditions())
+    assert len(crawl.requests) < 5
+
+    feed.items = [HOME]
+    assert set(crawl.order("recrawl", FEED).run().index) == set(elsewhere)
+
+
+def test_a_seeded_index_s_sitemaps_are_watched_and_their_entries_kept(simulate):
+    pages, part = articles(1, 2), ORIGIN + "/news.xml"
+    first, second = pages
+    news = Sitemap({first: None})
+    crawl = (
+        simulate(pages | {MAP: Sitemap({part: None}, is_index=True), part: news}, crawl__depth=1)
+        .inject(MAP)
+        .run()
+    )
+
+    news.entries = {second: None}
+    crawl.now += 6 * MINUTE
+
+    assert set(crawl.run().index) == {first, second}
+    assert set(crawl.recrawl(after=30 * DAY).index) == {first, second}
+
+
+def test_an_index_s_sitemaps_do_not_use_up_the_page_limit(simulate):
+    parts = {
+        f"{ORIGIN}/part-{n}.xml": Sitemap(dict.fromkeys(articles(*range(n * 40, n * 40 + 40))))
+        for n in range(70)
+    }
+    lists = parts | {MAP: Sitemap(dict.fromkeys(parts), is_index=True)}
+    crawl = with_sitemap(simulate, lists | articles(*range(2800)), crawl__max_pages=100)
+    assert len(crawl.requests) == 100 and len(crawl.index) >= 90
+
+
+def test_listed_urls_are_not_facets(simulate):
+    urls = [f"{ORIGIN}/view?section=2&number={number}" for number in range(30)]
+    pages = {url: WebPage(url) for url in urls} | {MAP: Sitemap(dict.fromkeys(urls))}
+    assert set(with_sitemap(simulate, pages, traps__max_facets_per_path=10).index) == {HOME, *urls}

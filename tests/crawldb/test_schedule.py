@@ -48,12 +48,13 @@ def test_four_404s_in_a_row():
 def test_three_503s_make_a_new_url_gone_for_45_days(simulate):
     values = {"interval_seconds": 30 * DAY, "max_seconds": 365 * DAY, "retry_limit": 3}
     crawl = simulate(
-        {URL: WebPage(status=503)}, **{f"schedule__{name}": value for name, value in values.items()}
+        {URL: WebPage("home", {URL + "a": ""}), URL + "a": WebPage(status=503)},
+        **{f"schedule__{name}": value for name, value in values.items()},
     )
 
-    row = crawl.inject(URL).run().row(URL)
+    row = crawl.inject(URL).run().row(URL + "a")
 
-    assert (row.status, row.retries, row.interval_seconds, len(crawl.requests)) == ("gone", 3, 45 * DAY, 3)
+    assert (row.status, row.retries, row.interval_seconds, len(crawl.requests)) == ("gone", 3, 45 * DAY, 4)
     assert row.next_fetch_time == row.fetch_time + 45 * DAY
 
 
@@ -128,3 +129,8 @@ def test_a_shorter_schedule_applies_to_stored_pages_but_not_to_a_seed_s_own_inte
     crawl.now += 3 * HOUR
 
     assert crawl.run().requested()[2:] == [URL]
+
+
+def test_a_seed_that_has_never_answered_is_tried_every_day(simulate):
+    row = simulate({URL: WebPage(status=401)}, schedule__interval_seconds=7 * DAY).inject(URL).run().row(URL)
+    assert row.next_fetch_time == row.fetch_time + DAY

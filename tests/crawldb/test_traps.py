@@ -93,3 +93,9 @@ def test_links_that_the_parser_or_the_rules_leave_out_are_counted(simulate):
     crawl = simulate({HOME: WebPage("home", dict.fromkeys(links, ""))}, crawl__exclude=["/private/"])
     assert crawl.inject(HOME).run().requested() == [HOME, HOME + "a"]
     assert dropped(crawl) == {"bad_url": 1, "scope": 1, "exclude": 1}
+
+
+def test_the_topics_of_a_forum_are_not_facets(simulate):
+    topics = [f"{HOME}viewtopic.php?f=2&t={number}" for number in range(30)]
+    crawl = simulate(Endless(lambda url: topics), traps__max_facets_per_path=10).inject(HOME).run()
+    assert set(crawl.index) == {HOME, *topics}

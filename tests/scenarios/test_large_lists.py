@@ -48,3 +48,19 @@ def test_an_index_of_25_full_sitemaps_takes_little_more_memory_than_one_of_5(emb
 
     assert embedded.json("status")[0]["total"] == 30 * 50_001 + 2
     assert peaks[1] < 2.5 * peaks[0]
+
+
+def test_large_pages_do_not_pile_up_in_front_of_the_parser(embedded, serve):
+    site, filler = serve(), "<p>word <b>word</b></p>" * 100_000 + f"<!--{'-' * 4_000_000}-->"
+    site.pages["/robots.txt"] = Response(404)
+    site.pages["/"] = html(
+        "Home", "", {f"/{name}{n}": "" for name, count in (("a", 600), ("z", 150)) for n in range(count)}
+    )
+    large = Response(headers={"Content-Type": "text/html"}, body=filler.encode(), etag=False)
+    site.fallback = lambda request: large if request.path.startswith("/z") else html("Small", request.path)
+
+    embedded.start(site.url("/"), options=(*FAST, "--no-index"))
+    peak_bytes = os.wait4(embedded.process.pid, 0)[2].ru_maxrss * 1024
+
+    assert len(embedded.finish().rows()) == requested([site]).total() == 751
+    assert peak_bytes < 150 * len(filler) * 0.7

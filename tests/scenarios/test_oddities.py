@@ -138,3 +138,29 @@ def test_the_example_plugins_in_one_crawl(embedded, serve, tmp_path):
     }
     assert written[site.url("/")]["title"] == "Courses"
     assert "/?page=900" not in site.paths()
+
+
+def test_anchors_read_with_credentials_never_reach_a_public_document(embedded, serve, monkeypatch):
+    site = serve(
+        pages={
+            "/": html("Home", "", {"/staff": "staff", "/person": "person"}),
+            "/person": html("Person", "text"),
+        }
+    )
+    memo = html("Staff", "memo", {"/person": "dismissal hearing"})
+    site.pages["/staff"] = lambda request: memo if "authorization" in request.headers else Response(401)
+    embedded.crawl(site.url("/"))
+    monkeypatch.setenv("STREAMCRAWL_SECRET_SITE", "user:password")
+    credentials = f'fetch.credentials=[{{origin="{site.url("")}", secret="SITE", access="staff"}}]'
+    public_copy, site.pages["/person"] = site.pages["/person"], Response(403)
+
+    embedded.reconfigure("--set", credentials)
+    assert embedded.hits("person") == [site.url("/person")]
+    assert embedded.hits("dismissal") == []
+
+    site.pages["/person"] = public_copy
+    embedded.recrawl()
+    assert embedded.documents()[site.url("/person")]["anchor"] == ["dismissal hearing", "person"]
+
+    embedded.reconfigure("--set", "fetch.credentials=[]")
+    assert embedded.hits("person") and embedded.hits("dismissal") == []

@@ -61,6 +61,7 @@ def test_facet_family():
     urls = ["http://a.org/s?x=1&y=2", "http://a.org/s?x=1&", "http://a.org/s&t"]
 
     assert [facet_family(url) for url in urls] == ["http://a.org/s", "", ""]
+    assert facet_family("http://a.org/s?f=2&t=7&sort=up") == "http://a.org/s?t=7"
 
 
 def test_any_url_gets_a_known_reason():

@@ -111,6 +111,8 @@ class Run:
         def on_fetched(content: FetchedContent) -> None:
             self.meter.count_fetch(content)
             parsing.submit(content)
+            if content.body and parsing.is_overfull:
+                fetcher.defer_queued()
 
         def on_parsed(result: ParseResult) -> None:
             engine.results.append(result)

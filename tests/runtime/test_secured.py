@@ -1,14 +1,17 @@
 """A shared cluster: TLS, SASL, and no more rights than `topics plan` lists."""
 
+import asyncio
 import json
 import signal
 from base64 import b64encode
 from contextlib import contextmanager
 
 import pytest
+from aiokafka import AIOKafkaClient
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, NewPartitions
 
 from streams.config import KafkaConfig
+from streams.runtime.kafka import faust_internals  # noqa: F401  It mends aiokafka.
 from streams.runtime.kafka.cluster import ALL_TOPICS, ROLE_INPUTS, Cluster, places_of
 from streams.runtime.kafka.lag import read_offsets
 from streams.runtime.kafka.tailing import Tail
@@ -154,6 +157,21 @@ def test_a_running_worker_stops_when_its_rights_are_taken_away(broker, tmp_path)
             assert "does not let this user read the group revoked.dedup" in line
         finally:
             run.kill()
+
+
+def test_neither_client_creates_a_topic_by_asking_for_it(broker):
+    async def ask_as_faust_does():
+        client = AIOKafkaClient(bootstrap_servers=broker.kafka.address)
+        await client.bootstrap()
+        await client.add_topic("asked.crawldb-changelog")
+        await client.close()
+
+    asyncio.run(ask_as_faust_does())
+    cluster = Cluster(KafkaConfig(brokers=broker.kafka.address, name="asked"))
+    with Tail(cluster, {("control", 0): 0}) as tail:
+        assert tail.poll(0.5) == []
+    cluster.create_topics(["seeds"])
+    assert list(cluster.partition_counts()) == ["seeds"]
 
 
 def test_topics_are_checked_against_the_plan_and_completed(broker, tmp_path):

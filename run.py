@@ -124,7 +124,7 @@ def main(arguments: list[str]) -> int:
         return lint()
     if command == "test":
         os.chdir(ROOT)
-        become("-m", "pytest", "-n", "2", *rest)
+        become("-m", "pytest", "-n", "4", "--dist", "worksteal", *rest)
     if command == "benchmark":
         os.chdir(ROOT)
         become("-m", "benchmarks", *rest)

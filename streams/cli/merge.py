@@ -4,6 +4,8 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec import structs
+
 from streams.cli.output import counted, print_json
 from streams.cli.target import open_target
 from streams.config import KafkaConfig
@@ -13,19 +15,19 @@ from streams.runtime.embedded.folder import Folder
 from streams.runtime.embedded.reader import FolderReader
 
 
-def _open_source(source: str) -> Reader:
+def _open_source(source: str, kafka: KafkaConfig) -> Reader:
     if not source.startswith("kafka://"):
         return FolderReader(Folder(Path(source).expanduser()))
     from streams.runtime.kafka.cluster import Cluster
     from streams.runtime.kafka.reader import ClusterReader
 
     brokers, _, name = source.removeprefix("kafka://").partition("/")
-    return ClusterReader(Cluster(KafkaConfig(brokers=brokers, name=name or KafkaConfig().name)))
+    return ClusterReader(Cluster(structs.replace(kafka, brokers=brokers, name=name or KafkaConfig().name)))
 
 
 def merge(options: Namespace) -> None:
-    target, _ = open_target(options)
-    sources = list(map(_open_source, options.sources))
+    target, given = open_target(options)
+    sources = [_open_source(source, given.kafka) for source in options.sources]
     count = 0
 
     def pages() -> Iterator[MergedPage]:

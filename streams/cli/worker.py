@@ -13,6 +13,7 @@ from streams.control import Control
 from streams.errors import UsageError
 from streams.fetch.settings import check_fetch_environment
 from streams.index.sinks import check_sink
+from streams.runtime.health import clear_health
 from streams.runtime.kafka.broadcast import catch_up, publish
 from streams.runtime.kafka.cluster import Cluster
 from streams.runtime.kafka.outbound import Outbound
@@ -39,6 +40,7 @@ def worker(options: Namespace) -> int:
         return supervise(options, folder)
 
     with lock_folder(folder, "worker"):
+        clear_health(folder)
         check_registry(config.kafka)
         partitions = cluster.create_topics()
         control = catch_up(cluster, Control())

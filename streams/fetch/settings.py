@@ -65,7 +65,7 @@ def _check_proxy(config: FetchConfig) -> None:
     if config.proxy and not _plain_origin(config.proxy).startswith("http:"):
         raise UsageError("fetch.proxy: give an http URL without a path, such as http://proxy.example:3128")
     if config.proxy_secret:
-        _check_secret_name("fetch.proxy_secret", config.proxy_secret)
+        check_secret_name("fetch.proxy_secret", config.proxy_secret)
         if not config.proxy:
             raise UsageError("fetch.proxy_secret: it has no use without fetch.proxy")
 
@@ -83,12 +83,12 @@ def _check_credentials(credentials: tuple[Credential, ...]) -> None:
         if origin in origins:
             raise UsageError(f"{entry}: {origin} already has credentials")
         origins.add(origin)
-        _check_secret_name(f"{entry}: secret", credential.secret)
+        check_secret_name(f"{entry}: secret", credential.secret)
         if not _ACCESS_LABEL.fullmatch(credential.access):
             raise UsageError(f"{entry}: access must be a word of up to 64 letters, digits, '_', '.' and '-'")
 
 
-def _check_secret_name(setting: str, name: str) -> None:
+def check_secret_name(setting: str, name: str) -> None:
     if not _SECRET_NAME.fullmatch(name) or name.startswith(SECRET_PREFIX):
         raise UsageError(
             f"{setting}: give only the NAME of a variable {SECRET_PREFIX}NAME, in letters, digits and '_'"

@@ -67,9 +67,7 @@ def test_faults_change_nothing(own_services, serve_web, tmp_path, seed, faults):
             assert len(requested(sites)) < len(truth.pages)
             died_at = crawl.crash_at(fault) if " " in fault else getattr(crawl, fault)()
             settled_at = died_at + SESSION_SECONDS if died_at else time.time()
-            until(
-                lambda: crawl.check_workers() or all(site.log[-1].start > settled_at for site in sites), 180
-            )
+            await_requests_after(settled_at, crawl, sites)
             if died_at:
                 pauses.append(max(resumed_at(site, died_at) for site in sites) - died_at)
 
@@ -90,6 +88,10 @@ def test_faults_change_nothing(own_services, serve_web, tmp_path, seed, faults):
         f"\n{len(faults)} faults, {len(truth.pages)} URLs, {repeats} repeats, back after",
         *(f"{each:.1f}" for each in pauses),
     )
+
+
+def await_requests_after(moment, crawl, sites):
+    until(lambda: crawl.check_workers() or all(site.log[-1].start > moment for site in sites), 180)
 
 
 def resumed_at(site, died_at):

@@ -2,12 +2,11 @@
 
 import logging
 import re
-import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from concurrent.futures import wait
 from typing import Any, NamedTuple
 
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, TopicCollection, TopicPartition
+from confluent_kafka import KafkaError, TopicCollection, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic  # type: ignore[attr-defined]
 
 from streams.runtime.kafka.plan import TopicPlan
@@ -106,30 +105,6 @@ class Admin:
             error = self._error(future)
             if error is not None and error.code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise self._refusals.failure(error, f"create the missing topic {name}")
-
-    def offsets(self, wanted: Mapping[TopicPartition, Any]) -> dict[TopicPartition, int]:
-        deadline = time.monotonic() + TIMEOUT_SECONDS
-        while True:
-            found = self._client.list_offsets(wanted, request_timeout=TIMEOUT_SECONDS) if wanted else {}
-            # A partition that has just been made or moved has no leader for a moment.
-            errors = (self._error(future) for future in found.values())
-            may_pass = any(error is not None and error.code() not in DENIALS for error in errors)
-            if not may_pass or time.monotonic() > deadline:
-                return {
-                    place: self._result(future, f"describe the topic {place.topic}").offset
-                    for place, future in found.items()
-                }
-            time.sleep(0.1)
-
-    def committed(self, groups: Iterable[str]) -> list[TopicPartition]:
-        futures = {
-            group: self._client.list_consumer_group_offsets(
-                [ConsumerGroupTopicPartitions(group)], request_timeout=TIMEOUT_SECONDS
-            )[group]
-            for group in groups
-        }
-        answers = (self._result(future, f"describe the group {group}") for group, future in futures.items())
-        return [place for answer in answers for place in answer.topic_partitions]
 
     def delete_records(self, below: list[TopicPartition]) -> None:
         for place, future in self._client.delete_records(below, request_timeout=TIMEOUT_SECONDS).items():

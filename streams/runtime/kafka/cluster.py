@@ -10,12 +10,12 @@ from functools import cached_property
 from itertools import chain
 from typing import Any
 
-from confluent_kafka import Consumer, TopicPartition
-from confluent_kafka.admin import OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, OFFSET_INVALID, Consumer, TopicPartition
 
 from streams.config import HOUR, KafkaConfig
 from streams.errors import CrawlError, NoSuchCrawl, UsageError
 from streams.runtime.kafka.admin import TIMEOUT_SECONDS, Admin, FoundTopic
+from streams.runtime.kafka.offsets import OffsetReader
 from streams.runtime.kafka.plan import ALL_TOPICS as ALL_TOPICS
 from streams.runtime.kafka.plan import (
     ANY_PARTITIONS,
@@ -170,27 +170,33 @@ class Cluster:
             return found[topic].id
         raise NoSuchCrawl(f"there is no topic {self.topic(topic)} at {self.config.brokers}")
 
+    @cached_property
+    def _offsets(self) -> OffsetReader:
+        return OffsetReader(self.consumer, self.refusals)
+
+    def _wanted(self, places: Iterable[Place], offset: int = OFFSET_INVALID) -> list[TopicPartition]:
+        return [TopicPartition(self.topic(topic), partition, offset) for topic, partition in places]
+
+    def _by_place(self, found: Iterable[TopicPartition]) -> dict[Place, int]:
+        return {(self.short_name(each.topic), each.partition): each.offset for each in found}
+
     def start_offsets(self, places: Iterable[Place]) -> dict[Place, int]:
-        return self._offsets(places, OffsetSpec.earliest())  # type: ignore[no-untyped-call]
+        return self._by_place(self._offsets.bounds(self._wanted(places, OFFSET_BEGINNING)))
 
     def end_offsets(self, places: Iterable[Place]) -> dict[Place, int]:
-        return self._offsets(places, OffsetSpec.latest())  # type: ignore[no-untyped-call]
-
-    def _offsets(self, places: Iterable[Place], which: Any) -> dict[Place, int]:
-        found = self.admin.offsets(
-            {TopicPartition(self.topic(name), number): which for name, number in places}
-        )
-        return {(self.short_name(place.topic), place.partition): offset for place, offset in found.items()}
+        return self._by_place(self._offsets.bounds(self._wanted(places, OFFSET_END)))
 
     def next_offsets(self, places_by_role: Mapping[str, list[Place]]) -> dict[Place, int]:
         """Where each role's group would go on reading."""
-        commits = self.admin.committed(map(self.group, places_by_role))
-        offsets = self.start_offsets(chain(*places_by_role.values()))
-        for committed in commits:
-            place = self.short_name(committed.topic), committed.partition
-            if place in offsets:
-                offsets[place] = max(offsets[place], committed.offset)
-        return offsets
+        commits = self._by_place(
+            chain(
+                *(
+                    self._offsets.committed(role, self._wanted(places))
+                    for role, places in places_by_role.items()
+                )
+            )
+        )
+        return {place: max(start, commits[place]) for place, start in self.start_offsets(commits).items()}
 
     def trim(self, consumed: Mapping[Place, int]) -> None:
         """Delete the stages' inputs below these offsets. What is refused or fails is left as it is."""

@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 _SAMPLE_SECONDS = 1.0
 _MOST_SAMPLES = 600
-_TRIM_SECONDS = 3600.0
+_TRIM_SECONDS = 600.0
 """Records are deleted between one and two of these after they were consumed."""
 _FETCH_PATH = (Topic.FETCH_REQUESTS, Topic.FETCHED_CONTENT, Topic.PARSE_RESULTS)
 

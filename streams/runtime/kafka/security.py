@@ -8,7 +8,7 @@ from typing import NoReturn
 from streams.config import KafkaConfig
 from streams.errors import UsageError
 from streams.fetch.secrets import SECRET_PREFIX, UnusableSecret, read_secret
-from streams.fetch.settings import _check_secret_name
+from streams.fetch.settings import check_secret_name
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def _check_combination(config: KafkaConfig) -> None:
 
 
 def _login(mechanism: str, name: str) -> Login:
-    _check_secret_name("kafka.secret", name)
+    check_secret_name("kafka.secret", name)
     try:
         secret = read_secret(name, "basic", "")
         user, _, password = b64decode(secret.header.removeprefix("Basic ")).decode().partition(":")

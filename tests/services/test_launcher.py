@@ -139,7 +139,7 @@ def test_down_in_a_copy_spares_the_original(services, services_folder, folder):
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "rattler", None)
-    with pytest.raises(CrawlError, match=r"streamcrawl\[services\]"):
+    with pytest.raises(CrawlError, match=r"its \[services\] extra"):
         up(tmp_path)
 
 

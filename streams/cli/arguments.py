@@ -17,6 +17,12 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _port(text: str) -> int:
+    if not (text.isdecimal() and int(text) < 1 << 16):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port number")
+    return int(text)
+
+
 def _seconds(text: str) -> float:
     if not text.replace(".", "", 1).isdecimal():
         raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds")
@@ -112,6 +118,10 @@ def _add_running_commands(command: Any) -> None:
     worker.add_argument(
         "--processes", type=_count, default=1, metavar="N", help="run and supervise N workers"
     )
+    worker.add_argument(
+        "--metrics-port", type=_port, metavar="N", help="serve /metrics, /healthz and /readyz; 0 picks a port"
+    )
+    worker.add_argument("--metrics-host", default="127.0.0.1", metavar="ADDRESS", help="default %(default)s")
     _add_crawl_options(worker)
 
     health = command("health", "health:health", "exit 0 if the workers of --dir are alive")
@@ -167,7 +177,18 @@ def _add_steering_commands(command: Any) -> None:
 
 
 def _add_reading_commands(command: Any) -> None:
-    command("status", "reading:status", "show what the crawl is doing")
+    status = command("status", "status:status", "show what the crawl is doing")
+    status.add_argument("--watch", action="store_true", help="keep the figures up to date")
+
+    console = command("console", "console:console", "serve the web console and Prometheus metrics")
+    console.add_argument(
+        "--port", type=_port, default=8730, metavar="N", help="default %(default)s; 0 picks a port"
+    )
+    console.add_argument(
+        "--host", default="127.0.0.1", metavar="ADDRESS", help="default %(default)s; others need a token"
+    )
+    console.add_argument("--token-file", metavar="FILE", help="holds the token that visitors must give")
+    console.add_argument("--control", action="store_true", help="let visitors steer the crawl")
 
     search = command("search", "reading:search", "search the index")
     search.add_argument("query", nargs="+")

@@ -1,10 +1,10 @@
-"""`status`, `search`, `export` and `readseg`."""
+"""`search`, `export` and `readseg`."""
 
 import sys
 from argparse import Namespace
 
 from streams.cli.options import typed_url
-from streams.cli.output import print_fields, print_json, printable, with_iso_times
+from streams.cli.output import print_fields, print_json, printable
 from streams.cli.target import open_reader, open_target
 from streams.compression import unpack_text
 from streams.errors import CrawlError
@@ -12,23 +12,6 @@ from streams.index.fields import solr_fields
 from streams.index.sink import Hit
 from streams.monitor.reader import DOCUMENTS
 from streams.monitor.times import iso_time
-
-
-def status(options: Namespace) -> None:
-    found = open_reader(options).status()
-    fields = with_iso_times(found)
-    if options.json:
-        print_json(fields)
-        return
-    fields["workers"] = {
-        each.worker: {
-            "roles": ", ".join(each.roles),
-            "pages_per_second": each.pages_per_second,
-            **{stage: " ".join(map(str, numbers)) for stage, numbers in each.partitions.items()},
-        }
-        for each in found.workers
-    }
-    print_fields(fields)
 
 
 def print_hits(hits: list[Hit], as_json: bool) -> None:

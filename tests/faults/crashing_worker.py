@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from streams.cli.main import main
+from streams.runtime.kafka import trimming
 from streams.runtime.kafka.agent import StageAgent
 from streams.runtime.kafka.changelog import Partition
 from streams.runtime.kafka.relays import FetchRelay, Injector, ParseRelay
@@ -86,4 +87,5 @@ def arm(order_file):
 
 if __name__ == "__main__":
     arm(Path(sys.argv[sys.argv.index("--dir") + 1]).parent / "crash-at")
+    trimming.TRIM_SECONDS = 5.0  # So that a recovery which needs consumed records would not find them.
     sys.exit(main())

@@ -31,6 +31,7 @@ class TroubledCluster(Cluster):
     def _replace_the_dead(self):
         """Returns the time of death."""
         died_at = time.time()
+        time.sleep(0.2)  # Two workers may have read an order to crash at once.
         for name in [name for name, worker in self.workers.items() if worker.poll() is not None]:
             self.start_worker(name)
         return died_at
@@ -42,7 +43,6 @@ class TroubledCluster(Cluster):
             self.produce("seeds", *map(str.encode, self.seeds))
         until(lambda: any(worker.poll() is not None for worker in self.workers.values()))
         assert not order.exists(), [self.log(name) for name in self.workers]
-        time.sleep(0.2)  # Two workers may have read the order at once.
         return self._replace_the_dead()
 
     def wipe(self):

@@ -10,7 +10,11 @@ from itertools import cycle, islice, pairwise
 
 import pytest
 
+from streams.config import KafkaConfig
 from streams.crawldb.frontier import WORK_SECONDS
+from streams.runtime.kafka.cluster import Cluster
+from streams.runtime.kafka.lag import read_offsets
+from streams.runtime.kafka.plan import UNTIL_READ
 from streams.services.launcher import down, up
 from tests.faults.crashing_worker import STEPS
 from tests.faults.mishaps import OTHER_MISHAPS, SESSION_SECONDS, TroubledCluster
@@ -20,6 +24,7 @@ from tests.support.web import Truth, WebPage
 RUNS = int(os.environ.get("FAULT_RUNS", 0))
 FAULTS_PER_RUN = 10
 DELAY = 0.5
+TAKEOVER_SECONDS = 20
 PAGES_PER_FAULT = 110
 SHORT_FORM = [["crawldb mid-changelog", "restart_broker", "send_garbage", "fill_disk", "restart_solr"]]
 
@@ -69,13 +74,14 @@ def test_faults_change_nothing(own_services, serve_web, tmp_path, seed, faults):
             settled_at = died_at + SESSION_SECONDS if died_at else time.time()
             await_requests_after(settled_at, crawl, sites)
             if died_at:
-                pauses.append(max(resumed_at(site, died_at) for site in sites) - died_at)
+                pauses.append((max(resumed_at(site, died_at) for site in sites) - died_at, fault))
 
         disturbed_until = time.time()
         crawl.reconfigure("--delay", 0)
         crawl.finish().run("rank")
         truth.check(*crawl.dumps())
         assert len(crawl.documents()) > 0.9 * len(truth.alive)
+        await_trim(crawl)
     finally:
         crawl.close()
 
@@ -86,8 +92,19 @@ def test_faults_change_nothing(own_services, serve_web, tmp_path, seed, faults):
     assert repeats <= len(faults) * len(sites) * (1 + WORK_SECONDS / DELAY)
     print(
         f"\n{len(faults)} faults, {len(truth.pages)} URLs, {repeats} repeats, back after",
-        *(f"{each:.1f}" for each in pauses),
+        ", ".join(f"{seconds:.1f} s ({fault})" for seconds, fault in pauses),
     )
+    if RUNS:  # The short form shares its machine with the other tests.
+        assert [(seconds, fault) for seconds, fault in pauses if seconds > TAKEOVER_SECONDS] == []
+
+
+def await_trim(crawl):
+    """The workers delete all that they have consumed, whatever they have been through."""
+    topics = Cluster(KafkaConfig(brokers=crawl.kafka, name=crawl.name))
+    offsets = read_offsets(topics, topics.require_crawl())
+    consumed = {place: offset for place, offset in offsets.consumed.items() if place[0] in UNTIL_READ}
+    assert {topic for (topic, _), offset in consumed.items() if offset} == set(UNTIL_READ)
+    until(lambda: all(start >= consumed[place] for place, start in topics.start_offsets(consumed).items()))
 
 
 def await_requests_after(moment, crawl, sites):

@@ -14,6 +14,7 @@ from streams.config import KafkaConfig
 from streams.runtime.kafka import faust_internals  # noqa: F401  It mends aiokafka.
 from streams.runtime.kafka.cluster import ALL_TOPICS, ROLE_INPUTS, Cluster, places_of
 from streams.runtime.kafka.lag import read_offsets
+from streams.runtime.kafka.refusals import Refused
 from streams.runtime.kafka.tailing import Tail
 from tests.services.secured_broker import PASSWORD, finish, running
 from tests.support.runtimes import FAST, LOOPBACK, start, streamcrawl, until
@@ -104,11 +105,13 @@ def test_a_crawl_needs_only_what_the_plan_lists(broker, connect, serve, tmp_path
     assert b64encode(f"workers:{PASSWORD}".encode()).decode()[:20] not in everything
 
     consumed = read_offsets(cluster, cluster.require_crawl()).consumed
-    connect("news", "readers").trim(consumed)
+    with pytest.raises(Refused, match="delete records from the topic news"):
+        connect("news", "readers").trim(consumed)
     assert not any(cluster.start_offsets(places).values())
     cluster.trim(consumed)
-    assert any(consumed.values())
-    assert cluster.start_offsets(places) == dict.fromkeys(places, 0) | consumed
+    for_a_day = {place: 0 for place in consumed if place[0] in ("fetch-requests", "fetched-content")}
+    assert any(map(consumed.get, for_a_day)) and any((consumed | for_a_day).values())
+    assert cluster.start_offsets(places) == dict.fromkeys(places, 0) | consumed | for_a_day
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from streams.config import KafkaConfig
-from streams.runtime.kafka.plan import INPUTS, READERS, ROLE_INPUTS, prefix_of
+from streams.runtime.kafka.plan import READERS, ROLE_INPUTS, UNTIL_READ, prefix_of
 from streams.topics import Topic
 
 
@@ -28,7 +28,7 @@ def plan_acls(config: KafkaConfig) -> list[Acl]:
         Acl("workers", "topic", "prefixed", prefix, ("Read", "Write", "DescribeConfigs")),
         Acl("workers", "group", "prefixed", prefix, ("Read",)),
         # For trimming. Delete also lets a user delete the topic, so the changelogs are left out.
-        *(Acl("workers", "topic", "literal", prefix + topic, ("Delete",)) for topic in INPUTS),
+        *(Acl("workers", "topic", "literal", prefix + topic, ("Delete",)) for topic in UNTIL_READ),
         Acl("readers", "topic", "prefixed", prefix, ("Read", "DescribeConfigs")),
         Acl("readers", "topic", "literal", prefix + Topic.QUERIES, ("Write",)),
         Acl("readers", "group", "prefixed", prefix, ("Describe",)),

@@ -1,6 +1,5 @@
 """Kafka's admin requests, with full topic names. None needs a right on the cluster as a whole."""
 
-import logging
 import re
 from collections.abc import Callable, Iterable
 from concurrent.futures import wait
@@ -11,8 +10,6 @@ from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic  # type:
 
 from streams.runtime.kafka.plan import TopicPlan
 from streams.runtime.kafka.refusals import DENIALS, Refusals
-
-log = logging.getLogger(__name__)
 
 TIMEOUT_SECONDS = 10.0
 _ATTEMPTS = 4
@@ -107,9 +104,10 @@ class Admin:
                 raise self._refusals.failure(error, f"create the missing topic {name}")
 
     def delete_records(self, below: list[TopicPartition]) -> None:
-        for place, future in self._client.delete_records(below, request_timeout=TIMEOUT_SECONDS).items():
-            if (error := future.exception()) is not None:
-                log.debug("%s is not trimmed: %s", place.topic, error)
+        futures = self._client.delete_records(below, request_timeout=TIMEOUT_SECONDS)
+        wait(futures.values())  # One partition's failure must not cut the others short.
+        for place, future in futures.items():
+            self._result(future, f"delete records from the topic {place.topic}")
 
 
 def _forbidden(description: Any) -> frozenset[str]:

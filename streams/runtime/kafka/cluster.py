@@ -20,7 +20,7 @@ from streams.runtime.kafka.plan import ALL_TOPICS as ALL_TOPICS
 from streams.runtime.kafka.plan import (
     ANY_PARTITIONS,
     DEFAULT_REPLICAS,
-    INPUTS,
+    UNTIL_READ,
     plan_topic,
     prefix_of,
 )
@@ -199,14 +199,15 @@ class Cluster:
         return {place: max(start, commits[place]) for place, start in self.start_offsets(commits).items()}
 
     def trim(self, consumed: Mapping[Place, int]) -> None:
-        """Delete the stages' inputs below these offsets. What is refused or fails is left as it is."""
+        """Delete the records below these offsets, from those topics that are kept until read."""
         below = [
             TopicPartition(self.topic(topic), partition, offset)
             for (topic, partition), offset in consumed.items()
-            if topic in INPUTS and offset > 0  # To Kafka, -1 means everything.
+            if topic in UNTIL_READ and offset > 0  # To Kafka, -1 means everything.
         ]
         if below:
-            self.admin.delete_records(below)
+            # One that has seen a broker's restart can time out for ever.
+            Admin(self.client_settings(), self.refusals).delete_records(below)
 
 
 def places_of(topics: Iterable[str], counts: Mapping[str, int]) -> list[Place]:

@@ -15,8 +15,6 @@ log = logging.getLogger(__name__)
 
 _SAMPLE_SECONDS = 1.0
 _MOST_SAMPLES = 600
-_TRIM_SECONDS = 600.0
-"""Records are deleted between one and two of these after they were consumed."""
 _FETCH_PATH = (Topic.FETCH_REQUESTS, Topic.FETCHED_CONTENT, Topic.PARSE_RESULTS)
 
 
@@ -50,16 +48,10 @@ class LagMonitor:
 
     async def run(self, stop: asyncio.Event) -> None:
         counts = await asyncio.to_thread(self._cluster.require_crawl)
-        consumed_earlier: dict[Place, int] = {}
-        trim_at = time.monotonic()
         while not stop.is_set():
             try:
                 offsets = await asyncio.to_thread(read_offsets, self._cluster, counts)
                 self.add_sample(offsets, time.monotonic())
-                if time.monotonic() > trim_at:
-                    if consumed_earlier:
-                        await asyncio.to_thread(self._cluster.trim, consumed_earlier)
-                    consumed_earlier, trim_at = offsets.consumed, time.monotonic() + _TRIM_SECONDS
             except CrawlError as error:
                 log.warning("%s", error)
             await asyncio.sleep(_SAMPLE_SECONDS)

@@ -48,6 +48,8 @@ _EXPENDABLE_SECONDS: dict[str, int] = {
     Topic.QUERIES: 10 * MINUTE,
     Topic.REPLIES: 10 * MINUTE,
 }
+UNTIL_READ = tuple(topic for topic in INPUTS if topic not in _EXPENDABLE_SECONDS)
+"""Kafka never expires these, so workers trim them."""
 _PERCENT_OF_TOPIC_BYTES: dict[str, int] = {
     Topic.FETCHED_CONTENT: 100,
     Topic.PARSE_RESULTS: 50,
@@ -116,6 +118,6 @@ def _keeping(topic: str, partition_bytes: int) -> tuple[Kept, dict[str, object]]
         return "compacted", {"cleanup.policy": "compact", "min.compaction.lag.ms": HOUR * 1000}
     if topic in _EXPENDABLE_SECONDS:
         return "within budget", deleted_after(_EXPENDABLE_SECONDS[topic] * 1000, partition_bytes)
-    if topic in INPUTS:
+    if topic in UNTIL_READ:
         return "until read", deleted_after(UNLIMITED)
     return "for outsiders", deleted_after(CHANGES_KEPT_SECONDS * 1000)

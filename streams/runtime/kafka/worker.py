@@ -40,6 +40,7 @@ from streams.runtime.kafka.questions import Answer, Question, answer_with, read_
 from streams.runtime.kafka.relays import FetchRelay, Injector, ParseRelay
 from streams.runtime.kafka.restoring import end_restores
 from streams.runtime.kafka.tailing import Tail
+from streams.runtime.kafka.trimming import trim_inputs
 from streams.stage import Conditions
 from streams.topics import Topic
 from streams.urls.keys import url_key
@@ -99,6 +100,7 @@ class Worker:
                 self._jobs.append(relay(cluster, partitions, control, self._meter, config).run)
         if CrawlDb.NAME in roles:
             self._jobs += [self._lag.run, partial(end_restores, cluster, control)]
+            self._jobs.append(partial(trim_inputs, cluster))
         if Index.NAME in roles:
             self._jobs.append(self._drain.run)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks.processes import Cost, Interpreter
+from benchmarks.processes import Arguments, Cost, Interpreter
 
 UNTHROTTLED = ("--delay", "0", "--connections-per-host", "16")
 
@@ -13,17 +13,17 @@ Contender = Callable[[Interpreter, Path, list[str]], Cost]
 
 
 def _peer(name: str, python: Interpreter, folder: Path, seeds: list[str]) -> Cost:
-    return python.measure("benchmarks.peers", [name, folder / "pages.jsonl", *seeds])
+    return python.run("benchmarks.peers", [name, folder / "pages.jsonl", *seeds])
 
 
-def _embedded(options: list[str], python: Interpreter, folder: Path, seeds: list[str]) -> Cost:
-    return python.measure("streams", ["crawl", *seeds, "--dir", folder / "crawl", *UNTHROTTLED, *options])
+def embedded(options: Arguments, python: Interpreter, folder: Path, seeds: list[str]) -> Cost:
+    return python.run("streams", ["crawl", *seeds, "--dir", folder, "--json", *UNTHROTTLED, *options])
 
 
 STANDALONE: dict[str, Contender] = {
     "scrapy": partial(_peer, "scrapy"),
     "scrapy-tuned": partial(_peer, "scrapy-tuned"),
     "floor": partial(_peer, "floor"),
-    "embedded-no-index": partial(_embedded, ["--no-index"]),
-    "embedded": partial(_embedded, []),
+    "embedded-no-index": partial(embedded, ["--no-index"]),
+    "embedded": partial(embedded, []),
 }

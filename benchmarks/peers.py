@@ -18,7 +18,11 @@ CONNECTIONS_PER_HOST = 16
 Page = dict[str, Any]
 
 
-def parse_fast(url: str, body: bytes, origins: tuple[str, ...]) -> Page:
+def is_within(url: str, origins: set[str]) -> bool:
+    return url[: url.find("/", len("https://"))] in origins
+
+
+def parse_fast(url: str, body: bytes, origins: set[str]) -> Page:
     tree = LexborHTMLParser(body)
     base = can_ada.parse(url)
     anchors: dict[str, str] = {}
@@ -32,7 +36,7 @@ def parse_fast(url: str, body: bytes, origins: tuple[str, ...]) -> Page:
             target = (base + href).href
         except ValueError:
             continue
-        if target.startswith(origins):
+        if is_within(target, origins):
             links.append((target, anchor))
     tree.strip_tags(["script", "style"])
     title = tree.css_first("title")
@@ -40,7 +44,7 @@ def parse_fast(url: str, body: bytes, origins: tuple[str, ...]) -> Page:
     return {"url": url, "title": title and title.text(), "text": text, "links": links}
 
 
-def run_scrapy(output: str, seeds: list[str], origins: tuple[str, ...], tuned: bool) -> None:
+def run_scrapy(output: str, seeds: list[str], origins: set[str], tuned: bool) -> None:
     import scrapy
     from scrapy.crawler import CrawlerProcess
     from scrapy.linkextractors import LinkExtractor
@@ -53,7 +57,7 @@ def run_scrapy(output: str, seeds: list[str], origins: tuple[str, ...], tuned: b
         links = [
             (link.url.partition("#")[0], link.text)
             for link in extractor.extract_links(response)
-            if link.url.startswith(origins)
+            if is_within(link.url, origins)
         ]
         title = response.css("title::text").get()
         text = " ".join(" ".join(words).split())
@@ -90,7 +94,7 @@ def run_scrapy(output: str, seeds: list[str], origins: tuple[str, ...], tuned: b
     process.start()
 
 
-async def run_floor(output: str, seeds: list[str], origins: tuple[str, ...]) -> None:
+async def run_floor(output: str, seeds: list[str], origins: set[str]) -> None:
     import aiohttp
     import orjson
     import yarl
@@ -133,7 +137,7 @@ async def run_floor(output: str, seeds: list[str], origins: tuple[str, ...]) -> 
 
 def main() -> None:
     peer, output, *seeds = sys.argv[1:]
-    origins = tuple({can_ada.parse(seed).origin + "/" for seed in seeds})
+    origins = {can_ada.parse(seed).origin for seed in seeds}
     if peer == "floor":
         import uvloop
 

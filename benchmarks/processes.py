@@ -1,9 +1,9 @@
 """Runs a contender's processes, and counts their CPU."""
 
 import os
-import resource
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -24,18 +24,26 @@ class Cost:
     cpu_seconds: float
     wall_seconds: float
     service_cpu_seconds: dict[str, float] = field(default_factory=dict)
+    peak_bytes: int = 0
+    """Resident, in the largest process."""
+    output: str = ""
+    joining_cpu_seconds: float = 0.0
+    """The part that workers took to start and share the partitions."""
+
+
+def cpu_seconds_by_process(pid: int) -> dict[int, float]:
+    """User and system time so far, of a running process and all that it started."""
+    process = psutil.Process(pid)
+    times = {each.pid: each.cpu_times() for each in (process, *process.children(recursive=True))}
+    return {pid: t.user + t.system + t.children_user + t.children_system for pid, t in times.items()}
 
 
 def cpu_seconds(pid: int) -> float:
-    """User and system time so far, of a running process and all that it started."""
-    process = psutil.Process(pid)
-    times = [each.cpu_times() for each in (process, *process.children(recursive=True))]
-    return sum(each.user + each.system + each.children_user + each.children_system for each in times)
+    return sum(cpu_seconds_by_process(pid).values())
 
 
-def _ended_children_cpu_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+def cores() -> int:
+    return len(os.sched_getaffinity(0))
 
 
 def last_line(text: str) -> str:
@@ -67,28 +75,30 @@ class Interpreter:
     The cache starts empty and warm-up crawls fill it, so it does not matter how a contender was installed.
     """
 
-    def __init__(self, bytecode_folder: Path) -> None:
+    def __init__(self, bytecode_folder: Path, authority: Path) -> None:
         self.environment = {
             name: value
             for name, value in os.environ.items()
             if not name.startswith(("STREAMCRAWL_", "SCRAPY_", "PYTHONDONTWRITEBYTECODE"))
             and not name.lower().endswith("_proxy")
-        } | {"PYTHONPYCACHEPREFIX": str(bytecode_folder)}
+        } | {"PYTHONPYCACHEPREFIX": str(bytecode_folder), "SSL_CERT_FILE": str(authority)}
 
     def command(self, module: str, arguments: Arguments) -> Arguments:
         return [sys.executable, "-m", module, *arguments]
 
-    def run(self, module: str, arguments: Arguments) -> str:
-        """Return its standard output."""
-        result = subprocess.run(
-            self.command(module, arguments), env=self.environment, capture_output=True, encoding="utf-8"
-        )
-        if result.returncode != 0:
-            raise CrawlError(f"{module} {arguments[0]} failed: {last_line(result.stderr)}")
-        return result.stdout
-
-    def measure(self, module: str, arguments: Arguments) -> Cost:
+    def run(self, module: str, arguments: Arguments) -> Cost:
         """From the start of the process to its end."""
-        cpu_before, started = _ended_children_cpu_seconds(), time.monotonic()
-        self.run(module, arguments)
-        return Cost(_ended_children_cpu_seconds() - cpu_before, time.monotonic() - started)
+        with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+            command, started = self.command(module, arguments), time.monotonic()
+            with subprocess.Popen(command, env=self.environment, stdout=output, stderr=errors) as process:
+                try:
+                    _, status, usage = os.wait4(process.pid, 0)
+                except KeyboardInterrupt:
+                    process.kill()
+                    raise
+            seconds = time.monotonic() - started
+            output.seek(0)
+            errors.seek(0)
+            if status != 0:
+                raise CrawlError(f"{module} {arguments[0]} failed: {last_line(errors.read())}")
+            return Cost(usage.ru_utime + usage.ru_stime, seconds, {}, usage.ru_maxrss * 1024, output.read())

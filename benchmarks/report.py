@@ -1,6 +1,5 @@
-"""Prints the medians, and what they were measured on."""
+"""Prints medians beside their targets, and what they were measured on."""
 
-import os
 import platform
 import re
 from collections.abc import Sequence
@@ -10,53 +9,63 @@ from statistics import median
 
 import psutil
 
-from benchmarks.processes import Cost
+from benchmarks.processes import cores
+from benchmarks.trials import Trials
 from streams.services.install import JAVA_VERSION, SOLR_VERSION
 
-_BASELINES = ("scrapy-tuned", "scrapy")
+BASELINE = "scrapy-tuned"
 _PACKAGES = ("streamcrawl", "scrapy", "aiohttp", "selectolax", "uvloop", "faust-streaming", "tantivy")
 
 
-def _print_table(title: str, rates: dict[str, list[float]]) -> None:
-    baselines = [name for name in _BASELINES if name in rates]
-    rows = [[title, "median", "range", *(f"/ {name}" for name in baselines)]]
-    for name, values in rates.items():
-        ratios = (f"{median(values) / median(rates[baseline]):.2f}x" for baseline in baselines)
-        rows.append([name, f"{median(values):.0f}", f"{min(values):.0f} to {max(values):.0f}", *ratios])
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def spread(values: Sequence[float]) -> str:
+    extremes = f" ({_number(min(values))} to {_number(max(values))})" if len(values) > 1 else ""
+    return _number(median(values)) + extremes
+
+
+def ratio(values: Sequence[float], baseline: Sequence[float]) -> float:
+    return median(values) / median(baseline)
+
+
+def _print_target(measure: str, value: float, unit: str, target: str, is_met: bool) -> None:
+    print(f"{'met   ' if is_met else 'MISSED'}  {measure}: {_number(value)}{unit}; target {target}{unit}")
+
+
+def at_least(measure: str, value: float, target: float, unit: str = "") -> None:
+    _print_target(measure, value, unit, f"at least {_number(target)}", value >= target)
+
+
+def at_most(measure: str, value: float, target: float, unit: str = "") -> None:
+    _print_target(measure, value, unit, f"at most {_number(target)}", value <= target)
+
+
+def print_rates(trials: Trials, names: Sequence[str]) -> None:
+    print(f"Every crawl fetched the same {len(trials.pages):,} HTML pages; hosts: {len(trials.site.seeds):,}")
+    baselines = [name for name in (BASELINE, "scrapy") if name in trials.costs]
+    rows = [["", "Runs", "Pages per CPU-second", *(f"/ {name}" for name in baselines), "Pages per second"]]
+    for name in names:
+        rates = trials.per_cpu_second(name)
+        ratios = (f"{ratio(rates, trials.per_cpu_second(baseline)):.2f}x" for baseline in baselines)
+        rows.append([name, str(len(rates)), spread(rates), *ratios, spread(trials.per_second(name))])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for label, *cells in rows:
         print(label.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="  ")
-    print()
+    for name in names:
+        costs = trials.costs[name]
+        if services := costs[0].service_cpu_seconds:
+            ours = spread([cost.cpu_seconds for cost in costs])
+            theirs = (f"{each} {spread([c.service_cpu_seconds[each] for c in costs])}" for each in services)
+            joining = spread([cost.joining_cpu_seconds for cost in costs])
+            print(f"{name}, CPU-seconds: workers {ours} with {joining} to join, {', '.join(theirs)}")
 
 
-def _print_service_costs(name: str, costs: Sequence[Cost], pages: int) -> None:
-    parts = [f"worker {median(cost.cpu_seconds for cost in costs):.1f}"]
-    for service in costs[0].service_cpu_seconds:
-        parts.append(f"{service} {median(cost.service_cpu_seconds[service] for cost in costs):.1f}")
-    total = median(cost.cpu_seconds + sum(cost.service_cpu_seconds.values()) for cost in costs)
-    print(f"{name}, median CPU-seconds: {', '.join(parts)}. The table counts the worker alone;")
-    print(f"all together they crawl {pages / total:.0f} pages per CPU-second.\n")
-
-
-def _hardware() -> str:
+def print_machine() -> None:
     model = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    cores, gibibytes = len(os.sched_getaffinity(0)), psutil.virtual_memory().total / (1 << 30)
-    return f"{model[1] if model else platform.machine()}, {cores} cores, {gibibytes:.0f} GiB"
-
-
-def print_report(costs: dict[str, list[Cost]], pages: int) -> None:
-    print(f"Every crawl fetched the same {pages} HTML pages.\n")
-    _print_table(
-        "Pages per CPU-second",
-        {name: [pages / run.cpu_seconds for run in runs] for name, runs in costs.items()},
-    )
-    _print_table(
-        "Pages per second", {name: [pages / run.wall_seconds for run in runs] for name, runs in costs.items()}
-    )
+    gibibytes = psutil.virtual_memory().total / (1 << 30)
+    hardware = f"{model[1] if model else platform.machine()}, {cores()} cores, {gibibytes:.0f} GiB"
     versions = [f"Python {platform.python_version()}", *(f"{name} {version(name)}" for name in _PACKAGES)]
-    for name, runs in costs.items():
-        if runs[0].service_cpu_seconds:
-            _print_service_costs(name, runs, pages)
-            versions += [f"Solr {SOLR_VERSION} and the Kafka it ships", f"Java {JAVA_VERSION}"]
-    print(f"Hardware: {_hardware()}, {platform.system()} {platform.release()}")
-    print(f"Versions: {', '.join(versions)}")
+    print(f"Hardware: {hardware}, {platform.system()} {platform.release()}")
+    print(f"Versions: {', '.join(versions)}, Solr {SOLR_VERSION} and its Kafka, Java {JAVA_VERSION}")

@@ -1,101 +1,70 @@
-"""Two of Debian's manuals, served by nginx on loopback."""
+"""Sites on plain HTTP: Debian's manuals, an endless tree, and hosts of one page."""
 
-import os
-import shutil
-import socket
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+import re
+from contextlib import AbstractContextManager
+from itertools import cycle
 from pathlib import Path
 
-from benchmarks.processes import last_line, running
+from benchmarks.nginx import Site, free_port, loopback_hosts, serve, server
 from streams.errors import CrawlError
 
-_START_SECONDS = 10
+_MANUALS = {
+    "postgresql-doc-15": Path("/usr/share/doc/postgresql-doc-15/html"),
+    "python3.11-doc": Path("/usr/share/doc/python3.11/html"),
+    "python-django-doc": Path("/usr/share/doc/python-django-doc/html"),
+}
+_END_OF_TITLE_OR_BODY = re.compile(rb"(?=</title>|</body>)")
+# A few of a manual's files have no link to them.
+_LINKED_SHARE = 0.98
+
+_TREE_HOSTS = 100
+TREE_BRANCHES = 10
+TREE_WORD = "estuary"
+_TREE_TEXT = f"Each branch of this {TREE_WORD} divides again, and none of them ever reaches the sea. " * 12
 
 
-@dataclass(frozen=True)
-class Manual:
-    package: str
-    root: Path
-    host: str
+def _copy_manual(source: Path, target: Path, host: str) -> int:
+    """Each page gets the host into its title and text, so no two hosts have one in common."""
+    pages = 0
+    for path in source.rglob("*"):
+        if path.is_file():
+            copy = target / path.relative_to(source)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            if path.suffix == ".html":
+                copy.write_bytes(_END_OF_TITLE_OR_BODY.sub(f" on {host}".encode(), path.read_bytes()))
+                pages += 1
+            else:
+                copy.symlink_to(path)
+    return pages
 
 
-MANUALS = (
-    Manual("postgresql-doc-15", Path("/usr/share/doc/postgresql-doc-15/html"), "127.0.0.2"),
-    Manual("python3.11-doc", Path("/usr/share/doc/python3.11/html"), "127.0.0.3"),
-)
-
-_SERVER = """\
-    server {{
-        listen {host}:{port};
-        root {root};
-        location = /warm-up.html {{ return 200 '<title>Warm-up</title><a href="warm-up.html">again</a>'; }}
-    }}
-"""
-_CONFIG = """\
-daemon off;
-worker_processes 1;
-pid nginx.pid;
-error_log stderr crit;
-events {{ worker_connections 1024; }}
-http {{
-    types {{ text/html html; text/plain txt; image/png png; image/svg+xml svg; }}
-    default_type application/octet-stream;
-    log_format pages '$status $sent_http_content_type http://$server_addr:$server_port$request_uri';
-    access_log access.log pages;
-    keepalive_requests 1000000;
-    client_body_temp_path scratch;
-    fastcgi_temp_path scratch;
-    proxy_temp_path scratch;
-    scgi_temp_path scratch;
-    uwsgi_temp_path scratch;
-{servers}}}
-"""
+def serve_docs(folder: Path, pages: int) -> AbstractContextManager[Site]:
+    """The manuals in turn, one on each host, until there are that many pages."""
+    if missing := [name for name, root in _MANUALS.items() if not (root / "index.html").is_file()]:
+        raise CrawlError(f"Debian packages are missing: apt install {' '.join(missing)}")
+    port, hosts, copied = free_port(), [], 0
+    for host, root in zip(loopback_hosts(pages), cycle(_MANUALS.values()), strict=False):
+        hosts.append(host)
+        copied += _copy_manual(root, folder / host, host)
+        if copied * _LINKED_SHARE >= pages:
+            break
+    seeds = [f"http://{host}:{port}/index.html" for host in hosts]
+    return serve(folder, [server(hosts, str(port), f"root {folder}/$server_addr;")], seeds)
 
 
-class Sites:
-    def __init__(self, origins: list[str], access_log: Path) -> None:
-        self.seeds = [f"{origin}/index.html" for origin in origins]
-        self.warm_up_seeds = [f"{origin}/warm-up.html" for origin in origins]
-        self._access_log = access_log
-
-    def take_pages(self) -> frozenset[str]:
-        """The URLs of the HTML pages served since the last call."""
-        lines = self._access_log.read_text().splitlines()
-        os.truncate(self._access_log, 0)
-        return frozenset(line.split()[-1] for line in lines if line.startswith("200 text/html"))
+def _serve_template(folder: Path, hosts: list[str], html: str) -> AbstractContextManager[Site]:
+    port = free_port()
+    page = f"location ~ ^/page-(?<n>[0-9]+)$ {{ default_type text/html; return 200 '{html}'; }}"
+    block = server(hosts, str(port), f"{page} location / {{ return 404; }}")
+    return serve(folder, [block], [f"http://{host}:{port}/page-1" for host in hosts])
 
 
-def _find_nginx() -> str:
-    # Debian keeps it off an ordinary user's PATH.
-    nginx = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
-    missing = [manual.package for manual in MANUALS if not (manual.root / "index.html").is_file()]
-    if nginx is None or missing:
-        packages = " ".join(missing if nginx else ["nginx", *missing])
-        raise CrawlError(f"Debian packages are missing: apt install {packages}")
-    return nginx
+def serve_tree(folder: Path) -> AbstractContextManager[Site]:
+    """Each page has 1.5 KB, and links to its host's root and to ten pages that no other links to."""
+    links = "".join(f'<li><a href="/page-${{n}}{n}">Branch {n}</a>' for n in range(TREE_BRANCHES))
+    html = f'<title>Page $n of $server_addr</title><a href="/page-1">Root</a><p>{_TREE_TEXT}<ul>{links}</ul>'
+    return _serve_template(folder, loopback_hosts(_TREE_HOSTS), html)
 
 
-def _free_port(host: str) -> int:
-    with socket.create_server((host, 0)) as listener:
-        return int(listener.getsockname()[1])
-
-
-@contextmanager
-def serve_manuals(folder: Path) -> Iterator[Sites]:
-    nginx = _find_nginx()
-    ports = {manual: _free_port(manual.host) for manual in MANUALS}
-    servers = (_SERVER.format(host=each.host, port=port, root=each.root) for each, port in ports.items())
-    folder.mkdir()
-    config, log = folder / "nginx.conf", folder / "nginx.log"
-    config.write_text(_CONFIG.format(servers="".join(servers)))
-    with running([nginx, "-p", folder, "-c", config], log) as process:
-        deadline = time.monotonic() + _START_SECONDS
-        # It writes this file once it listens.
-        while not (folder / "nginx.pid").exists():
-            if process.poll() is not None or time.monotonic() > deadline:
-                raise CrawlError(f"nginx did not start: {last_line(log.read_text())}")
-            time.sleep(0.05)
-        yield Sites([f"http://{each.host}:{port}" for each, port in ports.items()], folder / "access.log")
+def serve_leaves(folder: Path, hosts: int) -> AbstractContextManager[Site]:
+    return _serve_template(folder, loopback_hosts(hosts), f"<title>$server_addr</title><p>{_TREE_TEXT}")

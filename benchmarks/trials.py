@@ -1,44 +1,51 @@
-"""Runs contenders in turn, and holds them all to the same pages."""
+"""Runs contenders in turn on one site, and holds them all to the same pages."""
 
 import logging
-import tempfile
+import shutil
 from pathlib import Path
 
 from benchmarks.contenders import Contender
+from benchmarks.nginx import Site
 from benchmarks.processes import Cost, Interpreter
-from benchmarks.sites import Sites
 from streams.errors import CrawlError
 
 log = logging.getLogger(__name__)
 
 
 class Trials:
-    def __init__(self, sites: Sites, folder: Path) -> None:
+    """Keeps every cost and each contender's last files, so that cases can share crawls."""
+
+    def __init__(self, site: Site, python: Interpreter, folder: Path) -> None:
+        self.site = site
         self.costs: dict[str, list[Cost]] = {}
         self.pages: frozenset[str] = frozenset()
-        self._sites = sites
+        self._python = python
         self._folder = folder
-        self._python = Interpreter(folder / "bytecode")
 
-    def run(self, contenders: dict[str, Contender], runs: int, warm_up_seeds: list[str]) -> None:
-        for name, contender in contenders.items():
-            log.info("warming up %s", name)
-            self._crawl(contender, warm_up_seeds)
+    def folder_of(self, name: str) -> Path:
+        return self._folder / name
+
+    def run(self, contenders: dict[str, Contender], runs: int) -> None:
+        """Until each has had that many runs."""
         for number in range(1, runs + 1):
             for name, contender in contenders.items():
-                cost, pages = self._crawl(contender, self._sites.seeds)
-                self._check(name, pages)
-                self.costs.setdefault(name, []).append(cost)
-                log.info(
-                    "run %d, %s: %.1f s of CPU in %.1f s", number, name, cost.cpu_seconds, cost.wall_seconds
-                )
+                if len(self.costs.get(name, ())) < number:
+                    cost = self._crawl(name, contender)
+                    self.costs.setdefault(name, []).append(cost)
+                    times = f"{cost.cpu_seconds:.1f} s of CPU in {cost.wall_seconds:.1f} s"
+                    log.info("run %d, %s: %d pages, %s", number, name, len(self.pages), times)
 
-    def _crawl(self, contender: Contender, seeds: list[str]) -> tuple[Cost, frozenset[str]]:
-        with tempfile.TemporaryDirectory(dir=self._folder) as folder:
-            return contender(self._python, Path(folder), seeds), self._sites.take_pages()
+    def _crawl(self, name: str, contender: Contender) -> Cost:
+        folder = self.folder_of(name)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        self.site.take_requests()
+        cost = contender(self._python, folder, self.site.seeds)
+        self._check(name, self.site.take_pages())
+        return cost
 
     def _check(self, name: str, pages: frozenset[str]) -> None:
-        if not pages > set(self._sites.seeds):
+        if not pages > set(self.site.seeds):
             raise CrawlError(f"{name} did not get past the seeds")
         self.pages = self.pages or pages
         if pages != self.pages:
@@ -46,3 +53,13 @@ class Trials:
                 f"{name} fetched {len(pages)} pages and {next(iter(self.costs))} fetched {len(self.pages)}; "
                 f"only one of them has {min(pages ^ self.pages)}"
             )
+
+    def per_cpu_second(self, name: str, *services: str) -> list[float]:
+        """Pages, in each run. The CPU of the named services is counted too."""
+        return [
+            len(self.pages) / (cost.cpu_seconds + sum(cost.service_cpu_seconds[each] for each in services))
+            for cost in self.costs[name]
+        ]
+
+    def per_second(self, name: str) -> list[float]:
+        return [len(self.pages) / cost.wall_seconds for cost in self.costs[name]]

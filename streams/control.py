@@ -13,12 +13,15 @@ from streams.records.control import (
     Backlog,
     Budget,
     ControlRecord,
+    HostDelay,
     Order,
     OrderKind,
     ScopeRoot,
     Settings,
+    Switch,
     TrustedHost,
 )
+from streams.switches import Switches
 from streams.urls.keys import host_of, host_prefix, origin_of, url_key
 from streams.urls.normalise import BadUrl, normalise
 from streams.urls.rewrite import Rewriter
@@ -29,7 +32,7 @@ POLITE_DELAY = FetchConfig().delay
 
 _CHANGES_PER_RESCAN = 20_000
 
-_Judgement = Settings | ScopeRoot | TrustedHost | Order
+_Judgement = Settings | ScopeRoot | TrustedHost | Order | Switch
 """A record that changes how stored URLs are judged."""
 
 
@@ -38,9 +41,9 @@ def control_key(record: ControlRecord) -> bytes:
     match record:
         case ScopeRoot():
             subject = record.host + record.path
-        case TrustedHost():
+        case TrustedHost() | HostDelay():
             subject = record.host
-        case Order():
+        case Order() | Switch():
             subject = f"{record.kind} {record.target}"
         case Activity() | Backlog():
             subject = str(record.partition)
@@ -54,6 +57,8 @@ class Control:
         self.config = Config()
         self.settings: Settings | None = None
         self.scope = Scope()
+        self.switches = Switches()
+        self.host_delays: dict[str, float] = {}
         self.budget: Budget | None = None
         self.activities: dict[int, Activity] = {}
         self.backlogs: dict[int, Backlog] = {}
@@ -76,7 +81,13 @@ class Control:
                     self.budget = record
             case Order(kind="rank" | "reindex"):
                 self._orders[record.kind][record.target] = record.time
-            case ScopeRoot() if record.host in self.scope.sites and self.config.scope != "prefix":
+            case HostDelay(seconds=float(seconds) | int(seconds)):
+                self.host_delays[record.host] = seconds
+            case HostDelay():
+                self.host_delays.pop(record.host, None)
+            case Switch(kind="pause") if "/" not in record.target:
+                self.switches.apply(record)  # The frontier passes such hosts over, so no row changes.
+            case ScopeRoot(withdrawn=False) if record.host in self.scope.sites and self.config.scope != "prefix":
                 self.scope.add(record)  # It admits nothing new, and a change of scope rescans everything.
             case _:
                 self._apply_judgement(record)
@@ -92,7 +103,9 @@ class Control:
                 fast_hosts = self.config.fetch.fast_hosts
                 self._fast_sites = None if fast_hosts is None else frozenset(map(site_of, fast_hosts))
             case ScopeRoot():
-                self.scope.add(record)
+                (self.scope.remove if record.withdrawn else self.scope.add)(record)
+            case Switch():
+                self.switches.apply(record)
             case TrustedHost():
                 self._trusted_since[record.host] = record.time
             case Order():
@@ -115,7 +128,19 @@ class Control:
 
     def covers(self, url: str) -> bool:
         """For a hop that the fetcher follows by itself. Traps are left to crawldb, which knows the time."""
-        return self.scope.contains(url, self.config.scope) and not self.rules.rejection(url, 0.0)
+        is_ruled_out = self.holds_back(url) or self.rules.rejection(url, 0.0)
+        return self.scope.contains(url, self.config.scope) and not is_ruled_out
+
+    def holds_back(self, url: str) -> bool:
+        return self.is_paused(url) or bool(self.switches.ban(url))
+
+    def is_paused(self, subject: str = "") -> bool:
+        return self.switches.covering("pause", subject) is not None
+
+    @property
+    def paused(self) -> list[str]:
+        """URLs and hosts, and an empty text for the whole crawl."""
+        return self.switches.subjects("pause")
 
     @cached_property
     def _credential_origins(self) -> set[str]:
@@ -134,6 +159,8 @@ class Control:
     def pace(self, host: str) -> tuple[float, int]:
         """The delay and the number of connections for a host."""
         fetch = self.config.fetch
+        if host in self.host_delays:
+            return self.host_delays[host], fetch.connections_per_host
         may_be_fast = self._fast_sites is None or site_of(host) in self._fast_sites
         return fetch.delay if may_be_fast else max(fetch.delay, POLITE_DELAY), fetch.connections_per_host
 
@@ -169,7 +196,7 @@ class Control:
                 return key_ranges(record.host, self.config.scope)
             case TrustedHost():
                 return [host_prefix(record.host)]
-            case Order() if record.target:
+            case Order() | Switch() if record.target:
                 return [(url_key if "/" in record.target else host_prefix)(record.target)]
         return [b""]
 

@@ -53,6 +53,10 @@ class Conditions:
     fetching: bool = True
     recrawl_until: float = math.inf
     """A crawl that is to end leaves alone the pages that fall due after it began."""
+    awaited_retry_seconds: float = 15.0
+    """A retry that is further away does not keep the crawl from being idle."""
+    awaits_pauses_since: float = math.inf
+    """A crawl that is to end waits to be resumed if it was paused after it began."""
     rank_after_seconds: float | None = None
     """How long the crawl must have been idle before scores are passed on."""
     calm_seconds: float = 0.0

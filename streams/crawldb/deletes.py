@@ -39,7 +39,7 @@ class DeleteGuard:
 
     def rule_on(self, page: Page, judge_now: bool) -> Ruling:
         published = page.published
-        if not self._control.config.deletes.hold:
+        if not self._control.config.deletes.hold or published.reason in ("blocked", "purged"):
             return "remove"
         if published.held_since:
             return self._rule_on_held(page)

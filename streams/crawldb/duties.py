@@ -25,12 +25,17 @@ REMOVE_WAIT = 10 * MINUTE
 FIRST_RELIST_WAIT = 10 * MINUTE
 
 _LIFTED_BY_SETTINGS = frozenset({"private_address", "crawl_delay", "too_large", "http_401", "settings"})
+_DEAD_ENDS = frozenset(
+    {"dns", "connection", "tls", "timeout", "robots_unreachable", "redirect_loop", "bad_redirect"}
+)
 
 
 def exclusion(url: str, node: Node, control: Control, now: float) -> str:
     """Why the URL is no part of the crawl, or nothing if it is. Quotas come on top of this."""
     config, page, depth = control.config, node.page, node.depth
     crawl, scope = config.crawl, config.scope
+    if ban := control.switches.ban(url):
+        return ban
     if depth >= STEP:
         # A site's sitemaps and feeds lead into its folders, but seldom lie in them.
         if not control.scope.contains(url, "host" if scope == "prefix" and "list" in node.marks else scope):
@@ -141,6 +146,21 @@ def is_adopted(page: Page) -> bool:
     return page.seed is not None and bool(page.seed.adopted_ids)
 
 
+def is_withdrawn(page: Page, control: Control) -> bool:
+    return page.seed is not None and page.seed.time < control.ordered_at("withdraw", page.url)
+
+
+def is_to_be_erased(page: Page, control: Control) -> bool:
+    return bool(page.signature) and control.switches.purges(page.url, page.fetch_time)
+
+
+def is_broken(page: Page) -> bool:
+    """Whether a link to it leads nowhere. A page that only turns this crawler away is there."""
+    if page.reason.startswith(("http_4", "http_5")):
+        return page.http_status not in (401, 403, 429)
+    return page.reason in _DEAD_ENDS
+
+
 def is_entry_to_keep(node: Node) -> bool:
     """Its place must be logged before its list moves on, or it would be forgotten unfetched."""
     is_kept = node.page is not None and node.page.feed_depth is not None
@@ -155,6 +175,10 @@ def sharing_basis(node: Node, control: Control) -> int:
 def _is_urgent(node: Node, page: Page, admitted: bool, control: Control) -> bool:
     published, standing, shared = page.published, page.standing, node.shared
     if admitted != published.admitted or (shared is not None and shared.depth < node.depth):
+        return True
+    if is_withdrawn(page, control) or is_to_be_erased(page, control):
+        return True
+    if not admitted and published.listed and control.switches.ban(page.url):
         return True
     if published.held_since:
         latest_order = max(control.ordered_at("release", page.url), control.ordered_at("cancel", page.url))
@@ -175,6 +199,9 @@ def chore_slots(node: Node, page: Page, admitted: bool, control: Control) -> lis
         slots.append(timed_slot(keys.HELD, published.held_since))
     elif published.leaving_since:
         slots.append(timed_slot(keys.REMOVE, published.leaving_since + REMOVE_WAIT))
+
+    if admitted and page.reason and is_broken(page):
+        slots.append(keys.BROKEN)
 
     depth = node.depth
     if admitted and shared is not None and shared.active:

@@ -47,11 +47,14 @@ class Frontier:
         self._new_urls_leased: set[str] = set()
         self._changed: dict[str, Host] = {}
         self._waiting: list[tuple[float, str]] = []
-        self._paused: list[tuple[float, str]] = []
+        self._resting: list[tuple[float, str]] = []
         self._scheduled: set[str] = set()
         self._unfinished: list[str] = []
         self._next_expiry_check = 0.0
         self.over_budget: set[str] = set()
+        self.paused: set[str] = set()
+        """Hosts that have work, and that the operator has paused."""
+        self._switch_changes = 0
 
     @property
     def is_active(self) -> bool:
@@ -67,7 +70,7 @@ class Frontier:
 
     @property
     def next_resumption(self) -> float | None:
-        return self._paused[0][0] if self._paused else None
+        return self._resting[0][0] if self._resting else None
 
     def take_over(self, alone: bool) -> None:
         view, now = self._table.view, self._table.now
@@ -139,8 +142,12 @@ class Frontier:
     def generate(self, new_urls_allowed: int | None) -> None:
         """`new_urls_allowed` is what remains of the page limit, before counting open leases."""
         now = self._table.now
-        while self._paused and self._paused[0][0] <= now + LEAD_SECONDS:
-            heapq.heappush(self._waiting, heapq.heappop(self._paused))
+        while self._resting and self._resting[0][0] <= now + LEAD_SECONDS:
+            heapq.heappush(self._waiting, heapq.heappop(self._resting))
+        if self._switch_changes != self._control.switches.changes:
+            self._switch_changes = self._control.switches.changes
+            while self.paused:
+                self.schedule(self.paused.pop())
         if self.over_budget and (new_urls_allowed is None or new_urls_allowed > len(self._new_urls_leased)):
             while self.over_budget:
                 self.schedule(self.over_budget.pop())
@@ -181,10 +188,13 @@ class Frontier:
         chosen = [key for pair in pairs for key in pair if key is not None][:room]
         if not chosen:
             return
+        if self._control.is_paused(host):
+            self.paused.add(host)
+            return
         if row.not_before > now + LEAD_SECONDS:
             awaited = row.not_before - now <= max(LONGEST_AWAITED_PAUSE, delay + LEAD_SECONDS)
             self._scheduled.add(host)
-            heapq.heappush(self._waiting if awaited else self._paused, (row.not_before, host))
+            heapq.heappush(self._waiting if awaited else self._resting, (row.not_before, host))
             return
 
         start = max(now, row.not_before)

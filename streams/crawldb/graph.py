@@ -107,15 +107,18 @@ class Graph:
     def _judge(self, url: str, node: Node, admitted: bool) -> list[bytes]:
         """Set the node's status and due time, and return its slots."""
         page = node.page
+        is_paused = self._control.switches.pauses_url_itself(url)
         if page is None:
             node.status = "unfetched" if admitted else ""
-            return [ready_slot(url, node)] if admitted else []
+            return [ready_slot(url, node)] if admitted and not is_paused else []
 
         slots = chore_slots(node, page, admitted, self._control)
         node.status = ""
         if admitted:
             node.status = "duplicate" if page.published.duplicate_of else page.status
             node.due, is_hastened = due_time(node, page, self._control)
+            if is_paused:
+                return slots
             routine = not is_hastened and not page.retries and page.status != "unfetched"
             if node.due < (self.recrawl_until if routine else self._table.now):
                 slots.append(ready_slot(url, node))

@@ -25,6 +25,7 @@ READY = b"Q"  # host prefix, NEW or AGAIN, priority
 NEW, AGAIN = b"\x01", b"\x02"
 LAST_PRIORITY = 255
 """For the sitemaps of an index: the next is read once the pages of the previous ones have been."""
+BROKEN = b"B"
 
 # The other slots are followed by the time at which they fall due.
 RECRAWL = b"R"

@@ -8,13 +8,13 @@ from streams.control import Control
 from streams.crawldb import keys
 from streams.crawldb.copies import send_memberships, update_standing
 from streams.crawldb.deletes import DeleteGuard
-from streams.crawldb.duties import is_adopted, is_entry_to_keep
+from streams.crawldb.duties import is_adopted, is_entry_to_keep, is_to_be_erased, is_withdrawn
 from streams.crawldb.graph import Graph
 from streams.crawldb.inlinks import claimants
 from streams.crawldb.listing import Lister
 from streams.crawldb.node import STEP, UNREACHABLE
 from streams.crawldb.sharing import FoundLinks, Sharing
-from streams.crawldb.updatedb import keeps_adopted_document
+from streams.crawldb.updatedb import erase, keeps_adopted_document
 from streams.records.control import ScopeRoot
 from streams.records.copies import CanonicalReply
 from streams.records.pages import Page
@@ -66,6 +66,11 @@ class Reviewer:
         if resend:
             standing.version = table.version
             self._lister.resend(key, node, page)
+        if is_withdrawn(page, self._control):
+            page.seed = None
+        if is_to_be_erased(page, self._control):
+            erase(page)
+            found = None
 
         if "kept entry" in node.marks and (depth := min(node.inlink_depths)) < UNREACHABLE:
             page.feed_depth = depth

@@ -167,7 +167,7 @@ def _credit_to(page: Page) -> str:
 
 def _keeps_targets(page: Page) -> bool:
     """Withdrawn links are kept even for a page that was forgotten: a crash may yet undo the forgetting."""
-    return bool(page.signature) or not page.published.admitted
+    return bool(page.signature) or not (page.published.admitted or page.reason == "purged")
 
 
 def _is_outdated(shared: Shared, node: Node, page: Page) -> bool:

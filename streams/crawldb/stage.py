@@ -37,7 +37,6 @@ _CHORES = {
 }
 _CHORES_PER_BATCH = 500
 _TIMERS_PER_BATCH = 5000
-_LONGEST_AWAITED_RETRY = 15.0
 _LONGEST_LAG = 10.0
 
 
@@ -194,8 +193,10 @@ class CrawlDb(Stage):
             return True
         if self.frontier.over_budget and self._allowance.may_grow:
             return True
+        if self.frontier.paused and self.control.switches.has_paused_since(conditions.awaits_pauses_since):
+            return True
         retry = self.graph.first_due(keys.RETRY)
-        return retry is not None and retry <= self.table.now + _LONGEST_AWAITED_RETRY
+        return retry is not None and retry <= self.table.now + conditions.awaited_retry_seconds
 
     def _earliest_phase(self, conditions: Conditions) -> Phase:
         if self._has_fetching_to_do(conditions):

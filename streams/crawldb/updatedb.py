@@ -177,6 +177,11 @@ def forget_content(page: Page) -> None:
     page.has_text, page.kind, page.dropped = False, "page", {}
 
 
+def erase(page: Page) -> None:
+    forget_content(page)
+    page.status, page.reason, page.detail, page.next_fetch_time = "unfetched", "purged", "", 0.0
+
+
 def _fold_content(page: Page, visit: Visit, parsed: Parsed, config: Config) -> Finding:
     finding: Finding = "unknown"
     if page.signature:

@@ -14,5 +14,8 @@ class FetchPolicy(Protocol):
     def covers(self, url: str) -> bool:
         """Whether the URL is in scope and passes the URL rules."""
 
+    def holds_back(self, url: str) -> bool:
+        """Whether the operator has paused or blocked the URL, perhaps since it was handed out."""
+
     def trusts(self, host: str) -> bool:
         """Whether the user named this host, so that it may have a private address."""

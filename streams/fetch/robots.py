@@ -9,6 +9,7 @@ import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from protego import Protego
 
@@ -19,7 +20,8 @@ ROBOTS_BYTES = 512 * 1024  # The RFC asks for at least 500 KiB.
 MAX_SITEMAPS = 1000
 
 _SITEMAP = re.compile(r"\s*+site-?map\s*+:\s*+(?P<url>[^#]+)", re.IGNORECASE)
-_LINE_END = re.compile(r"[\r\n]+")
+_LINE_END = re.compile(r"\r\n?|\n")
+_PLAIN_RUN = re.compile(r"%[0-9A-Fa-f]{0,2}|([\w./-]+)", re.ASCII)
 # Common misspellings and a missing colon are forgiven.
 _RECORD = re.compile(
     r"\s*+(?:(?P<agent>user[- ]?agent)|(?P<allow>allow)|(?P<disallow>dis{1,2}al{1,2}[oa]w|diasllow)"
@@ -36,9 +38,23 @@ class Rules:
     count: int = 0
     matcher: Protego | None = None  # None if nothing is disallowed.
     sitemaps: tuple[str, ...] = ()
+    disallowed: tuple[tuple[str, int], ...] = ()  # Each path with the number of its line, the longest first.
 
     def allows(self, url: str) -> bool:
         return self.matcher is None or self.matcher.can_fetch(url, "*")
+
+    def line_against(self, url: str) -> str:
+        """For a URL that is not allowed. Protego does not tell, so it is asked about one rule at a time."""
+        for path, number in self.disallowed:
+            may_match = all(run in url for run in _PLAIN_RUN.findall(path))
+            if may_match and not _matcher_of(path).can_fetch(url, "*"):
+                return f"line {number}, Disallow: {path}"
+        return "a Disallow line"
+
+
+@lru_cache(maxsize=1024)
+def _matcher_of(disallowed_path: str) -> Protego:
+    return Protego.parse(f"User-agent: *\nDisallow: {disallowed_path}")
 
 
 ALLOW_ALL = Rules()
@@ -47,14 +63,16 @@ ALLOW_ALL = Rules()
 @dataclass(slots=True)
 class _Group:
     allowed: list[str] = field(default_factory=list)
-    disallowed: list[str] = field(default_factory=list)
+    disallowed: dict[str, int] = field(default_factory=dict)
     crawl_delay: float = 0.0
 
     def rules(self) -> Rules:
         if not self.disallowed:
             return Rules(self.crawl_delay)
         lines = [f"Allow: {path}" for path in self.allowed] + [f"Disallow: {p}" for p in self.disallowed]
-        return Rules(self.crawl_delay, len(lines), Protego.parse("\n".join(["User-agent: *", *lines])))
+        matcher = Protego.parse("\n".join(["User-agent: *", *lines]))
+        longest_first = sorted(self.disallowed.items(), key=lambda rule: -len(rule[0]))
+        return Rules(self.crawl_delay, len(lines), matcher, disallowed=tuple(longest_first))
 
 
 def _lines(body: bytes) -> list[str]:
@@ -93,7 +111,9 @@ def parse_robots(body: bytes, names: frozenset[str]) -> Rules:
     groups: dict[str, _Group] = {}
     addressed: dict[str, _Group] = {}
     has_rules = False
-    for record in filter(None, map(_RECORD.match, _lines(body))):
+    for number, record in enumerate(map(_RECORD.match, _lines(body)), 1):
+        if record is None:
+            continue
         value = record["value"].strip()
         if record["agent"]:
             if has_rules:
@@ -109,6 +129,9 @@ def parse_robots(body: bytes, names: frozenset[str]) -> Rules:
         else:
             has_rules = True
             for group in addressed.values() if value else ():
-                (group.allowed if record["allow"] else group.disallowed).append(value)
+                if record["allow"]:
+                    group.allowed.append(value)
+                else:
+                    group.disallowed.setdefault(value, number)
     chosen = groups.get("named") or groups.get("*")
     return chosen.rules() if chosen else ALLOW_ALL

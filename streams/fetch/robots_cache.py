@@ -15,8 +15,6 @@ _FAILURE_SECONDS = (1.5, 6.0, 60.0)
 _CAPACITY = 500_000
 _ENTRY_WEIGHT = 5
 
-_DISALLOWED = Problem("denied", "robots", "robots.txt disallows the URL")
-
 
 @dataclass(slots=True)
 class RobotsEntry:
@@ -52,7 +50,7 @@ def obstacle(answer: Rules | Problem, url: str, max_crawl_delay: float) -> Probl
     if isinstance(answer, Problem):
         return answer
     if not answer.allows(url):
-        return _DISALLOWED
+        return Problem("denied", "robots", f"robots.txt disallows it: {answer.line_against(url)}")
     if answer.crawl_delay > max_crawl_delay:
         return Problem(
             "rejected",

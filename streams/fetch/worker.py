@@ -28,6 +28,8 @@ class Worker:
         turns, repeats = shared.turns, shared.repeats
         if repeats.is_repeat(request):
             return []
+        if shared.policy.holds_back(url):
+            return [deferred(request, time.time())]
         origin = origin_of(url)
         robots = courier.known_robots(origin, request) or await courier.load_robots(origin, request)
         if robots is None:
@@ -40,6 +42,9 @@ class Worker:
         if repeats.is_repeat(request):
             turns.withdraw(host, time.time())
             return []
+        if shared.policy.holds_back(url):
+            turns.withdraw(host, time.time())
+            return [deferred(request, time.time())]
         repeats.in_flight.add(url)
         try:
             self._on_start(host)

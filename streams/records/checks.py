@@ -9,7 +9,7 @@ import msgspec
 
 from streams.config import Config
 from streams.records.codec import UnreadableRecord
-from streams.records.control import Settings
+from streams.records.control import HostDelay, Order, Settings, Switch
 from streams.records.copies import Membership
 from streams.records.fetching import FetchedContent, FetchRequest, Parsed, ParseResult, Seed
 from streams.records.indexing import Content, Listing
@@ -94,6 +94,11 @@ def check_record(record: Any) -> None:
         case Listing():
             _check_numbers(record.boost)
             _check_numbers(record.content, most=math.inf)
+        case HostDelay():
+            _check_numbers(record.seconds, most=_LATEST_TIME)
+        case Order() | Switch():
+            _check_urls([], record.target if "/" in record.target else "")
+            _check_numbers(record.time, most=_LATEST_TIME)
         case Settings():
             try:
                 msgspec.json.decode(record.values, type=Config)

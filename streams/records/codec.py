@@ -41,6 +41,7 @@ RECORD_TYPES: tuple[type[Struct], ...] = (
         indexing.Change,
     ),
     *(control.Settings, control.ScopeRoot, control.TrustedHost, control.Order),
+    *(control.Switch, control.HostDelay),
     *(control.Activity, control.Budget, control.Backlog, control.Epoch, control.Watermark),
 )
 

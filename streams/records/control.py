@@ -4,7 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-OrderKind = Literal["recrawl", "release", "cancel", "rank", "reindex"]
+OrderKind = Literal["recrawl", "release", "cancel", "rank", "reindex", "withdraw"]
+SwitchKind = Literal["pause", "block", "purge"]
 
 
 class Settings(Struct):
@@ -19,6 +20,7 @@ class ScopeRoot(Struct):
 
     host: str
     path: str
+    withdrawn: bool = False
 
 
 class TrustedHost(Struct):
@@ -34,6 +36,22 @@ class Order(Struct):
     kind: OrderKind
     target: str
     time: float
+
+
+class Switch(Struct):
+    """An operator's command that holds until it is turned off."""
+
+    kind: SwitchKind
+    target: str
+    on: bool
+    time: float
+
+
+class HostDelay(Struct):
+    """An operator's delay for one host, in place of the crawl's."""
+
+    host: str
+    seconds: float | None
 
 
 class Activity(Struct):
@@ -78,4 +96,4 @@ class Watermark(Struct):
     version: int
 
 
-ControlRecord = Settings | ScopeRoot | TrustedHost | Order | Activity | Budget | Backlog
+ControlRecord = Settings | ScopeRoot | TrustedHost | Order | Switch | HostDelay | Activity | Budget | Backlog

@@ -1,5 +1,6 @@
 """Which URLs belong to a crawl: its scope, drawn around the seeds."""
 
+from collections import Counter
 from functools import cache, lru_cache
 from typing import Any
 
@@ -42,16 +43,30 @@ class Scope:
     """The roots of all seeds. They do not depend on the kind of scope, so that can be changed."""
 
     def __init__(self) -> None:
-        self.sites: set[str] = set()
+        self.sites: Counter[str] = Counter()
+        """How many roots each has."""
         self._folders: set[str] = set()
         self._domains: set[str] = set()
         self._sites_without_domain: list[str] = []
 
     def add(self, root: ScopeRoot) -> None:
-        self._folders.add(root.host + root.path)
         if root.host not in self.sites:
-            self.sites.add(root.host)
             self._sites_without_domain.append(root.host)
+        if (folder := root.host + root.path) not in self._folders:
+            self._folders.add(folder)
+            self.sites[root.host] += 1
+
+    def remove(self, root: ScopeRoot) -> None:
+        if (folder := root.host + root.path) not in self._folders:
+            return
+        self._folders.remove(folder)
+        self.sites[root.host] -= 1
+        if not self.sites[root.host]:
+            del self.sites[root.host]
+            self._domains, self._sites_without_domain = set(), list(self.sites)
+
+    def paths_on(self, site: str) -> set[str]:
+        return {folder.removeprefix(site) for folder in self._folders if folder.startswith(f"{site}/")}
 
     def has(self, root: ScopeRoot) -> bool:
         return self._under_a_root(root.host, root.path)

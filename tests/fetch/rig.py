@@ -24,6 +24,9 @@ class Policy:
     def change(self, **settings):
         self.config = Config(fetch=msgspec.structs.replace(self.config.fetch, **settings))
 
+    def holds_back(self, url):
+        return False
+
     def covers(self, url):
         return url not in self.uncovered
 

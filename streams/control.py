@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -81,13 +82,15 @@ class Control:
                     self.budget = record
             case Order(kind="rank" | "reindex"):
                 self._orders[record.kind][record.target] = record.time
-            case HostDelay(seconds=float(seconds) | int(seconds)):
-                self.host_delays[record.host] = seconds
+            case HostDelay() if record.seconds is not None:
+                self.host_delays[record.host] = record.seconds
             case HostDelay():
                 self.host_delays.pop(record.host, None)
             case Switch(kind="pause") if "/" not in record.target:
                 self.switches.apply(record)  # The frontier passes such hosts over, so no row changes.
-            case ScopeRoot(withdrawn=False) if record.host in self.scope.sites and self.config.scope != "prefix":
+            case ScopeRoot(withdrawn=False) if (
+                record.host in self.scope.sites and self.config.scope != "prefix"
+            ):
                 self.scope.add(record)  # It admits nothing new, and a change of scope rescans everything.
             case _:
                 self._apply_judgement(record)
@@ -96,12 +99,7 @@ class Control:
     def _apply_judgement(self, record: _Judgement) -> None:
         match record:
             case Settings():
-                self.config = msgspec.json.decode(record.values, type=Config)
-                self.settings = record
-                for made_from_config in ("rules", "_rewriter", "_credential_origins"):
-                    vars(self).pop(made_from_config, None)
-                fast_hosts = self.config.fetch.fast_hosts
-                self._fast_sites = None if fast_hosts is None else frozenset(map(site_of, fast_hosts))
+                self._adopt_settings(record)
             case ScopeRoot():
                 (self.scope.remove if record.withdrawn else self.scope.add)(record)
             case Switch():
@@ -110,6 +108,20 @@ class Control:
                 self._trusted_since[record.host] = record.time
             case Order():
                 self._orders[record.kind][record.target] = record.time
+
+    def with_settings(self, record: Settings) -> "Control":
+        """For trying settings out. It shares all else with this one, so nothing may be applied to it."""
+        changed = copy(self)
+        changed._adopt_settings(record)
+        return changed
+
+    def _adopt_settings(self, record: Settings) -> None:
+        self.config = msgspec.json.decode(record.values, type=Config)
+        self.settings = record
+        for made_from_config in ("rules", "_rewriter", "_credential_origins"):
+            vars(self).pop(made_from_config, None)
+        fast_hosts = self.config.fetch.fast_hosts
+        self._fast_sites = None if fast_hosts is None else frozenset(map(site_of, fast_hosts))
 
     @cached_property
     def rules(self) -> UrlRules:

@@ -29,6 +29,10 @@ def _seconds(text: str) -> float:
     return float(text)
 
 
+def _seconds_or_default(text: str) -> float | None:
+    return None if text.lower() == "default" else _seconds(text)
+
+
 def _setting(parser: Any, flag: str, name: str, metavar: str, text: str, **details: Any) -> None:
     parser.add_argument(flag, dest=name, metavar=metavar, help=text, **details)
 
@@ -146,6 +150,26 @@ def _add_steering_commands(command: Any) -> None:
         modes.add_argument(f"--{mode}", dest="mode", action="store_const", const=mode, help=f"--mode {mode}")
 
     _add_targets(command("recrawl", "steering:recrawl", "make URLs or hosts due now"))
+    _add_targets(command("pause", "steering:pause", "stop fetching URLs, hosts or everything"))
+    _add_targets(command("resume", "steering:resume", "fetch what was paused again"))
+    for name, text in (
+        ("block", "take URLs or hosts out of the crawl and the index, until `unblock`"),
+        ("unblock", "lift a block or a purge"),
+        ("purge", "block URLs or hosts, and erase their stored text"),
+    ):
+        banning = command(name, f"steering:{name}", text)
+        banning.add_argument("targets", nargs="+", metavar="URL_OR_HOST")
+        if name == "purge":
+            banning.add_argument("--yes", action="store_true", help="needed for a whole host")
+    delay = command("delay", "steering:delay", "set the delay between requests to one host")
+    delay.add_argument("host")
+    delay.add_argument("seconds", type=_seconds_or_default, help="or `default` for the crawl's own")
+    command("overrides", "steering:overrides", "list the pauses, blocks, purges and delays in force")
+    withdraw = command("withdraw", "steering:withdraw", "make seeds ordinary URLs, and give up their scope")
+    withdraw.add_argument("urls", nargs="+", metavar="URL")
+    _add_crawl_options(
+        command("preview", "explain:preview", "count the documents that other rules would remove")
+    )
 
     deletes = command("deletes", "steering:deletes", "list, release or cancel mass deletes that are held")
     deletes.add_argument("action", choices=("list", "release", "cancel"))
@@ -189,6 +213,14 @@ def _add_reading_commands(command: Any) -> None:
     )
     console.add_argument("--token-file", metavar="FILE", help="holds the token that visitors must give")
     console.add_argument("--control", action="store_true", help="let visitors steer the crawl")
+
+    command("explain", "explain:explain", "say why a URL is or is not in the index").add_argument("url")
+    check = command("check", "explain:check", "take one live URL through every step, storing nothing")
+    check.add_argument("url")
+    _add_crawl_options(check)
+    broken = command("broken-links", "explain:broken_links", "list links that lead nowhere, and their pages")
+    broken.add_argument("--host", help="only links to this host")
+    broken.add_argument("--format", choices=("text", "csv", "json"), default="text")
 
     search = command("search", "reading:search", "search the index")
     search.add_argument("query", nargs="+")

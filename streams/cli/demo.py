@@ -11,12 +11,11 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from streams.cli.crawl import run_crawl
+from streams.api import Crawl
 from streams.cli.options import folder_path, given_values
 from streams.cli.reading import print_hits
 from streams.cli.summary import print_summary
 from streams.errors import UsageError
-from streams.records.fetching import Seed
 from streams.runtime.embedded.folder import Folder
 from streams.runtime.embedded.reader import FolderReader
 
@@ -49,10 +48,10 @@ def demo(options: Namespace) -> None:
             raise UsageError(f"{folder.path} already holds a crawl; give the demo a new folder, or none")
         log.info("serving a small site at %s", url)
         started = time.time()
-        run = run_crawl(folder, {"fetch.delay": 0.05}, [Seed(url, started)])
-        reader = FolderReader(folder)
+        crawl = Crawl(folder.path, {"fetch.delay": 0.05})
+        outcome = crawl.run([url])
         if not options.json:
-            print_summary(reader, run.meter.counters["fetches"], time.time() - started, as_json=False)
+            print_summary(FolderReader(folder), outcome.fetches, time.time() - started, as_json=False)
             print(f"\nSearching for {_QUERY!r}:\n")
-        print_hits(reader.search(_QUERY, 3), options.json)
+        print_hits(crawl.search(_QUERY, 3), options.json)
     log.info("Next: streamcrawl crawl https://your.site/ and then streamcrawl search WORDS")

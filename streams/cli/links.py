@@ -6,11 +6,12 @@ from collections.abc import Iterable
 from itertools import chain, groupby
 from operator import attrgetter
 
-from streams.cli.options import typed_regex, typed_url
+from streams.cli.options import typed_regex
 from streams.cli.output import as_json, printable
 from streams.cli.target import open_reader
 from streams.crawldb.reading import Inlink
 from streams.monitor.reader import INLINKS
+from streams.typed import typed_url
 
 
 def _print_json(url: str, inlinks: Iterable[Inlink]) -> None:

@@ -14,7 +14,6 @@ from streams.cli.output import printable
 from streams.errors import UsageError
 from streams.records.fetching import InjectMode, Seed
 from streams.settings import Values
-from streams.urls.normalise import BadUrl, normalise_typed
 
 log = logging.getLogger(__name__)
 
@@ -38,13 +37,6 @@ def folder_path(options: Namespace) -> Path:
     if path.exists() and not path.is_dir():
         raise UsageError(f"--dir {path} is a file, not a folder")
     return path
-
-
-def typed_url(text: str) -> str:
-    try:
-        return normalise_typed(text)
-    except BadUrl as error:
-        raise UsageError(f"{text.rpartition('@')[2][:200]!r} is not a usable URL: {error}") from None
 
 
 def typed_regex(text: str | None) -> re.Pattern[str]:

@@ -7,7 +7,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterable
 from operator import attrgetter
 
-from streams.cli.options import typed_regex, typed_url
+from streams.cli.options import typed_regex
 from streams.cli.output import print_fields, print_json, spreadsheet_cell, with_iso_times
 from streams.cli.target import open_reader
 from streams.crawldb.reading import Row
@@ -15,6 +15,7 @@ from streams.errors import CrawlError, UsageError
 from streams.monitor.reader import ROWS
 from streams.monitor.statistics import statistics
 from streams.monitor.status import STATUSES
+from streams.typed import typed_url
 from streams.urls.keys import host_of
 
 

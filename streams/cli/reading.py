@@ -3,15 +3,14 @@
 import sys
 from argparse import Namespace
 
-from streams.cli.options import typed_url
 from streams.cli.output import print_fields, print_json, printable
-from streams.cli.target import open_reader, open_target
+from streams.cli.target import open_crawl, open_reader
 from streams.compression import unpack_text
 from streams.errors import CrawlError
 from streams.index.fields import solr_fields
 from streams.index.sink import Hit
-from streams.monitor.reader import DOCUMENTS
 from streams.monitor.times import iso_time
+from streams.typed import typed_url
 
 
 def print_hits(hits: list[Hit], as_json: bool) -> None:
@@ -25,21 +24,15 @@ def print_hits(hits: list[Hit], as_json: bool) -> None:
 
 
 def search(options: Namespace) -> None:
-    target, given = open_target(options)
-    text = " ".join(options.query).encode(errors="replace").decode()
-    if given.index.solr:
-        from streams.index.solr import SolrIndex
-
-        hits = SolrIndex(given.index).search(text, options.limit, tuple(options.access))
-    else:
-        hits = target.reader().search(text, options.limit, tuple(options.access))
-    print_hits(hits, options.json)
+    print_hits(
+        open_crawl(options).search(" ".join(options.query), options.limit, options.access), options.json
+    )
 
 
 def export(options: Namespace) -> None:
-    reader = open_reader(options)
-    id_style = reader.config.index.id_style
-    for document in reader.read(DOCUMENTS):
+    crawl = open_crawl(options)
+    id_style = crawl.target.config().index.id_style
+    for document in crawl.documents():
         print_json(solr_fields(document, id_style))
 
 

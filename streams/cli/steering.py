@@ -1,23 +1,23 @@
-"""`inject`, `recrawl` and `deletes`."""
+"""The commands that change what a crawl does."""
 
-import time
 from argparse import Namespace
+from typing import get_args
 
-from streams.cli.options import GivenSeeds, typed_url
+from streams.cli.options import GivenSeeds
 from streams.cli.output import counted, print_json, printable, with_iso_times
-from streams.cli.target import open_target
+from streams.cli.target import open_crawl, open_target
 from streams.errors import UsageError
 from streams.monitor.reader import HELD_DELETES
-from streams.records.control import Order
+from streams.records.control import Order, SwitchKind
+from streams.typed import typed_subject
 from streams.urls.keys import host_of
 
 
 def inject(options: Namespace) -> None:
-    target, _ = open_target(options)
-    seeds = GivenSeeds(options)
+    crawl, seeds = open_crawl(options), GivenSeeds(options)
     if seeds.is_empty:
         raise UsageError("give a URL or --seeds")
-    target.inject(seeds)
+    crawl.inject(seeds)
     if options.json:
         print_json({"injected": seeds.accepted, "rejected": seeds.rejected})
     else:
@@ -27,30 +27,87 @@ def inject(options: Namespace) -> None:
         )
 
 
-def _subjects(options: Namespace) -> list[str]:
-    """A name without a slash is a host. An empty subject is the whole crawl."""
+def _given_subjects(options: Namespace, are_needed: bool = True) -> list[str]:
     if options.all and options.targets:
         raise UsageError("give either --all, or URLs and hosts")
-    return [typed_url(text) if "/" in text else host_of(typed_url(text)) for text in options.targets] or [""]
+    if are_needed and not (options.targets or options.all):
+        raise UsageError("give a URL, a host or --all")
+    return list(options.targets)
+
+
+def _report(options: Namespace, done: str, subjects: list[str]) -> None:
+    if options.json:
+        print_json({done: "all" if "" in subjects else subjects})
+    elif subjects:
+        print(f"{done.capitalize()}: {', '.join(each or 'the whole crawl' for each in subjects)}")
+    else:
+        print(f"Nothing was there to be {done}")
 
 
 def recrawl(options: Namespace) -> None:
-    if not (options.targets or options.all):
-        raise UsageError("give a URL, a host or --all")
-    target, subjects = open_target(options)[0], _subjects(options)
-    if any("/" in subject for subject in subjects):
-        rewrite = target.control().rewrite
-        subjects = [rewrite(subject) if "/" in subject else subject for subject in subjects]
-    target.order([Order("recrawl", subject, time.time()) for subject in subjects])
+    subjects = _given_subjects(options)
+    due = open_crawl(options).recrawl(*subjects)
     if options.json:
-        print_json({"due": subjects if options.targets else "all"})
+        print_json({"due": due or "all"})
     else:
-        print(f"Due now: {', '.join(subjects) or 'every known URL'}")
+        print(f"Due now: {', '.join(due) or 'every known URL'}")
+
+
+def pause(options: Namespace) -> None:
+    subjects = _given_subjects(options)
+    _report(options, "paused", open_crawl(options).pause(*subjects) or [""])
+
+
+def resume(options: Namespace) -> None:
+    subjects = _given_subjects(options)
+    _report(options, "resumed", open_crawl(options).resume(*subjects))
+
+
+def block(options: Namespace) -> None:
+    _report(options, "blocked", open_crawl(options).block(*options.targets))
+
+
+def unblock(options: Namespace) -> None:
+    _report(options, "unblocked", open_crawl(options).unblock(*options.targets))
+
+
+def purge(options: Namespace) -> None:
+    hosts = [each for each in map(typed_subject, options.targets) if "/" not in each]
+    if hosts and not options.yes:
+        raise UsageError(f"this erases all stored text of {', '.join(hosts)}; add --yes, or use `block`")
+    _report(options, "purged", open_crawl(options).purge(*options.targets))
+
+
+def withdraw(options: Namespace) -> None:
+    _report(options, "withdrawn", open_crawl(options).withdraw(*options.urls))
+
+
+def delay(options: Namespace) -> None:
+    seconds = options.seconds
+    host = open_crawl(options).set_delay(options.host, seconds)
+    if options.json:
+        print_json({"host": host, "delay": seconds})
+    else:
+        print(f"Delay for {host}: " + ("the crawl's own" if seconds is None else f"{seconds:g} s"))
+
+
+def overrides(options: Namespace) -> None:
+    target, _ = open_target(options)
+    control = target.reader().control
+    rows = [
+        *((kind, each, None) for kind in get_args(SwitchKind) for each in control.switches.subjects(kind)),
+        *(("delay", host, seconds) for host, seconds in sorted(control.host_delays.items())),
+    ]
+    for kind, subject, seconds in rows:
+        if options.json:
+            print_json({"kind": kind, "subject": subject or None, "delay": seconds})
+        else:
+            print(f"{kind}\t{subject or '--all'}" + ("" if seconds is None else f"\t{seconds:g}"))
 
 
 def deletes(options: Namespace) -> None:
     target, _ = open_target(options)
-    subjects = _subjects(options)
+    subjects = list(map(typed_subject, _given_subjects(options, are_needed=False))) or [""]
     held = (
         each
         for each in target.reader().read(HELD_DELETES)

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from streams.cli.output import counted, print_json, printable, with_iso_times
-from streams.errors import CrawlError
-from streams.monitor.reader import PAGES, TALLIES
+from streams.monitor.reader import TALLIES
 from streams.monitor.status import named
 from streams.monitor.times import iso_time
 from streams.runtime.embedded.reader import FolderReader
@@ -22,29 +21,6 @@ _REFUSALS = {
     "dns": "its name does not resolve",
     "connection": "connections fail",
 }
-
-
-def require_a_fetched_seed(reader: FolderReader) -> None:
-    tally = reader.one(TALLIES, "")
-    if tally is not None and tally.counts.get("fetched seeds"):
-        return
-    for page in reader.read(PAGES):
-        if page.seed is None:
-            continue
-        for _ in range(reader.config.fetch.max_redirects):
-            page = (page.redirect and reader.one(PAGES, page.redirect)) or page
-        if page.redirect:
-            cause = f"it redirects to {page.redirect}, which leads to no page"
-        elif page.lease:
-            cause = f"{page.detail} ({page.reason})" if page.detail else page.reason
-        else:
-            cause = (
-                f"it is left out by {page.published.reason}"
-                if not page.published.admitted
-                else "its turn has not come"
-            )
-        raise CrawlError(f"no seed has been fetched: {page.url}: {cause}")
-    raise CrawlError("the crawl has no seeds; give a URL or --seeds")
 
 
 def _refusals(reader: FolderReader) -> Iterator[dict[str, Any]]:

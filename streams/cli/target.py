@@ -1,58 +1,30 @@
-"""The crawl that a command is about: a folder, or a name on a cluster."""
+"""From the command line to the crawl that it is about."""
 
 from argparse import Namespace
-from collections.abc import Iterable, Sequence
-from typing import Protocol
+from pathlib import Path
 
+from streams.api import Crawl
 from streams.cli.options import folder_path, given_values
 from streams.config import Config
-from streams.control import Control
 from streams.errors import UsageError
 from streams.monitor.reader import Reader
-from streams.records.control import ControlRecord, Settings
-from streams.records.fetching import Seed
-from streams.records.pages import MergedPage
-from streams.settings import to_config
+from streams.runtime.target import Target as Target
 
 
-class Target(Protocol):
-    def reader(self) -> Reader: ...
-
-    def control(self) -> Control:
-        """An empty one if the crawl has yet to start."""
-
-    def config(self) -> Config: ...
-
-    def control_records(self) -> list[ControlRecord]: ...
-
-    def restore(
-        self, values: Settings, records: Sequence[ControlRecord], pages: Iterable[MergedPage]
-    ) -> None: ...
-
-    def adopt(self, seeds: Iterable[Seed], solr: str) -> None: ...
-
-    def inject(self, seeds: Iterable[Seed]) -> None: ...
-
-    def merge(self, pages: Iterable[MergedPage]) -> None: ...
-
-    def order(self, records: Iterable[ControlRecord]) -> None: ...
+def open_crawl(options: Namespace) -> Crawl:
+    given = given_values(options)
+    if given.get("kafka.brokers"):
+        return Crawl(Path(), given)
+    if getattr(options, "kafka.name"):
+        raise UsageError("--name names a crawl on a cluster; give --kafka HOST:PORT too")
+    return Crawl(folder_path(options), given)
 
 
 def open_target(options: Namespace) -> tuple[Target, Config]:
-    """The crawl, and the settings that the command itself was given."""
-    config = to_config(given_values(options))
-    if not config.kafka.brokers:
-        from streams.runtime.embedded.folder import Folder
-        from streams.runtime.embedded.target import FolderTarget
-
-        if getattr(options, "kafka.name"):
-            raise UsageError("--name names a crawl on a cluster; give --kafka HOST:PORT too")
-        return FolderTarget(Folder(folder_path(options))), config
-    from streams.runtime.kafka.cluster import Cluster
-    from streams.runtime.kafka.target import ClusterTarget
-
-    return ClusterTarget(Cluster(config.kafka)), config
+    """For commands that the API does not offer: the crawl, and the settings that the command was given."""
+    crawl = open_crawl(options)
+    return crawl.target, crawl.given_config
 
 
 def open_reader(options: Namespace) -> Reader:
-    return open_target(options)[0].reader()
+    return open_crawl(options).target.reader()

@@ -151,7 +151,7 @@ def is_withdrawn(page: Page, control: Control) -> bool:
 
 
 def is_to_be_erased(page: Page, control: Control) -> bool:
-    return bool(page.signature) and control.switches.purges(page.url, page.fetch_time)
+    return control.switches.purges(page.url, page.fetch_time) and page.lease != 0 and page.reason != "purged"
 
 
 def is_broken(page: Page) -> bool:

@@ -98,6 +98,13 @@ class Frontier:
             self._scheduled.add(host)
             heapq.heappush(self._waiting, (time, host))
 
+    def resume(self) -> None:
+        """Look at the paused hosts again if the operator has switched anything."""
+        if self._switch_changes != self._control.switches.changes:
+            self._switch_changes = self._control.switches.changes
+            while self.paused:
+                self.schedule(self.paused.pop())
+
     def answer(self, url: str, visit: Visit) -> None:
         host = host_of(url)
         leased = self._leased.get(host)
@@ -144,10 +151,6 @@ class Frontier:
         now = self._table.now
         while self._resting and self._resting[0][0] <= now + LEAD_SECONDS:
             heapq.heappush(self._waiting, heapq.heappop(self._resting))
-        if self._switch_changes != self._control.switches.changes:
-            self._switch_changes = self._control.switches.changes
-            while self.paused:
-                self.schedule(self.paused.pop())
         if self.over_budget and (new_urls_allowed is None or new_urls_allowed > len(self._new_urls_leased)):
             while self.over_budget:
                 self.schedule(self.over_budget.pop())

@@ -15,7 +15,7 @@ from streams.records.codec import decode
 from streams.records.links import LinkSet, Outlinks
 from streams.records.pages import Page
 from streams.stage import View
-from streams.urls.keys import key_url, reverse_host, url_key
+from streams.urls.keys import host_of, host_prefix, key_url, reverse_host, url_key
 
 
 class Row(Struct):
@@ -56,14 +56,26 @@ class Tally(Struct):
     counts: dict[str, int]
 
 
-def _row(key: bytes, node: Node) -> Row | None:
-    if not node.status:
-        return None
+class KnownUrl(Struct):
+    """Also one that is no part of the crawl."""
+
+    url: str
+    node: Node
+
+
+class Alias(Struct):
+    """A redirect or a duplicate that leads to the URL."""
+
+    url: str
+    source: str
+
+
+def row_of(key: bytes, node: Node) -> Row:
     page = node.page or Page(key_url(key))
     return Row(
         url=page.url,
         key=key.decode(),
-        status=node.status,
+        status=node.status or page.status,
         reason=page.reason or None,
         detail=page.detail or None,
         http_status=page.http_status or None,
@@ -91,7 +103,36 @@ def _exact_or_all(view: View, table: bytes, url: str, start: bytes) -> Iterator[
 
 def rows(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, Row | None]]:
     for key, stored in _exact_or_all(view, keys.NODE, subject, start):
-        yield key, _row(key[1:], decode_node(stored))
+        node = decode_node(stored)
+        yield key, row_of(key[1:], node) if node.status else None
+
+
+def known_urls(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, KnownUrl]]:
+    for key, stored in _exact_or_all(view, keys.NODE, subject, start):
+        yield key, KnownUrl(key_url(key[1:]), decode_node(stored))
+
+
+def visited_urls(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, KnownUrl]]:
+    """Seeds count as visited."""
+    for key, _ in view.scan(keys.PAGE, start):
+        yield key, KnownUrl(key_url(key[1:]), decode_node(view.get(keys.NODE + key[1:]) or b""))
+
+
+def entrances(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, str | None]]:
+    """The seeds on the subject's host, and the places on it that seeds redirect to."""
+    for key, stored in view.scan(keys.NODE + host_prefix(host_of(subject)), start):
+        yield key, key_url(key[1:]) if decode_node(stored).depth < STEP else None
+
+
+def broken(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, Row]]:
+    """Those on the subject's host, or all."""
+    for slot, _ in view.scan(keys.BROKEN + (host_prefix(host_of(subject)) if subject else b""), start):
+        yield slot, row_of(slot[1:], decode_node(view.get(keys.NODE + slot[1:]) or b""))
+
+
+def aliases(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, Alias]]:
+    for key, _ in view.scan(keys.CREDIT + url_key(subject) + b"\0", start):
+        yield key, Alias(subject, key_url(key.partition(b"\0")[2]))
 
 
 def pages(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, Page]]:

@@ -96,6 +96,7 @@ class CrawlDb(Stage):
         now, self.control_position = self.table.now, self.control.position
         self.graph.recrawl_until = max(self.graph.recrawl_until, min(now, conditions.recrawl_until))
         rescanned = self.graph.rescan()
+        self.frontier.resume()
         woke = self._wake_timers()
         phase = Phase.FETCHING if rescanned or woke else self._earliest_phase(conditions)
         self.phases.advance(phase, bool(records), conditions)

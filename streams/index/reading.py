@@ -9,7 +9,7 @@ from streams.index.sink import Document
 from streams.index.stage import CONTENT, DRAINED, ENTRY, QUEUE, QUEUE_KEY_START, content_key
 from streams.records.codec import decode
 from streams.records.indexing import Content, Drained, Entry
-from streams.stage import View
+from streams.stage import NUMBER, View
 from streams.urls.keys import url_key
 
 
@@ -68,6 +68,16 @@ def contents(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, Co
     """Every version that is held, the oldest first."""
     for key, stored in view.scan(CONTENT + (url_key(subject) + b"\0" if subject else b""), start):
         yield key, decode(stored, Content)
+
+
+def searchable(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, bool]]:
+    """For a URL with a document: whether the search index that was written last holds its latest form."""
+    key = url_key(subject)
+    if (stored := view.get(ENTRY + key)) is None or not (entry := decode(stored, Entry)).shown.visible:
+        return
+    sinks = (decode(value, Drained) for _, value in view.scan(DRAINED))
+    latest = max(sinks, key=lambda drained: drained.version, default=None)
+    yield key, latest is not None and QUEUE + NUMBER.pack(entry.stamp) + key < latest.place
 
 
 def drained_place(view: View, sink: str) -> bytes:

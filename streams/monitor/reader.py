@@ -41,22 +41,19 @@ OUTLINKS = Query("crawldb", LinkSet, crawldb.outlinks)
 INLINKS = Query("crawldb", crawldb.Inlink, crawldb.inlinks)
 HELD_DELETES = Query("crawldb", crawldb.HeldDelete, crawldb.held_deletes)
 TALLIES = Query("crawldb", crawldb.Tally, crawldb.tallies)
+KNOWN_URLS = Query("crawldb", crawldb.KnownUrl, crawldb.known_urls)
+VISITED_URLS = Query("crawldb", crawldb.KnownUrl, crawldb.visited_urls)
+ENTRANCES = Query("crawldb", str, crawldb.entrances)
+BROKEN = Query("crawldb", crawldb.Row, crawldb.broken)
+ALIASES = Query("crawldb", crawldb.Alias, crawldb.aliases)
+SEARCHABLE = Query("index", bool, index.searchable)
 DOCUMENTS = Query("index", Document, index.documents)
 UPDATES = Query("index", index.Update, index.updates)
 CONTENTS = Query("index", Content, index.contents)
 
-_ALL: tuple[Query[Any], ...] = (
-    ROWS,
-    PAGES,
-    OUTLINKS,
-    INLINKS,
-    HELD_DELETES,
-    TALLIES,
-    DOCUMENTS,
-    UPDATES,
-    CONTENTS,
-)
-QUERIES = {query.name: query for query in _ALL}
+QUERIES: dict[str, Query[Any]] = {
+    each.name: each for each in list(vars().values()) if isinstance(each, Query)
+}
 
 
 class Reader(ABC):

@@ -5,8 +5,9 @@ import gc
 import logging
 import resource
 import signal
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import uvloop
@@ -17,14 +18,28 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _WANTED_OPEN_FILES = 1 << 16
 
 
-def _tune() -> None:
+@contextmanager
+def _tuned() -> Iterator[None]:
+    """The process may be a user's program, so it gets its collector and its signals back."""
     allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         wanted = _WANTED_OPEN_FILES if most == resource.RLIM_INFINITY else min(most, _WANTED_OPEN_FILES)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, wanted), most))
     # A batch makes thousands of short-lived objects, and hardly any cycles.
+    thresholds, handlers = gc.get_threshold(), {number: signal.getsignal(number) for number in _own_signals()}
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+        gc.set_threshold(*thresholds)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def _own_signals() -> tuple[signal.Signals, ...]:
+    return _STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
 
 
 def run_until_stopped(work: Coroutine[Any, Any, None], stop: Callable[[], None]) -> None:
@@ -37,9 +52,9 @@ def run_until_stopped(work: Coroutine[Any, Any, None], stop: Callable[[], None])
         stop()
 
     async def main() -> None:
-        for number in _STOP_SIGNALS:
+        for number in _own_signals():
             asyncio.get_running_loop().add_signal_handler(number, on_signal)
         await work
 
-    _tune()
-    uvloop.run(main())
+    with _tuned():
+        uvloop.run(main())

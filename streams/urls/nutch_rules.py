@@ -89,12 +89,14 @@ class _FilterRule(NamedTuple):
     accepts: bool
     regex: JavaRegex
     only_for: str
+    line_number: int
 
 
 class RegexFilter:
     """The first rule found in a URL decides. A URL in which none is found is rejected."""
 
     def __init__(self, file: RuleFile) -> None:
+        self._file = file
         self._rules: list[_FilterRule] = []
         section, number = "", 1
         for number, line, entry in _entries(file):
@@ -107,18 +109,30 @@ class RegexFilter:
             elif entry[0] in "<>":
                 section = _host_entry(file, number, entry[1:]) if entry[0] == ">" else ""
             else:
-                self._rules.append(_FilterRule(entry[0] == "+", _rule_regex(file, number, line), section))
+                regex = _rule_regex(file, number, line)
+                self._rules.append(_FilterRule(entry[0] == "+", regex, section, number))
         if not any(rule.accepts for rule in self._rules):
             raise rule_error(file, number, "no rule accepts any URL; end the file with the rule +.")
 
+    def _deciding_rule(self, url: str) -> _FilterRule | None:
+        for rule in self._rules:
+            try:
+                applies = not rule.only_for or rule.only_for in _names_of(host_of(url))[:2]
+                if applies and rule.regex.found_in(url):
+                    return rule
+            except TimeoutError:
+                return rule._replace(accepts=False)
+        return None
+
     def accepts(self, url: str) -> bool:
-        try:
-            for accepts, regex, only_for in self._rules:
-                if (not only_for or only_for in _names_of(host_of(url))[:2]) and regex.found_in(url):
-                    return accepts
-        except TimeoutError:
-            pass
-        return False
+        rule = self._deciding_rule(url)
+        return rule is not None and rule.accepts
+
+    def describe_rejection(self, url: str) -> str:
+        if (rule := self._deciding_rule(url)) is None:
+            return f"no line of {self._file.path} accepts it"
+        line = self._file.text.split("\n")[rule.line_number - 1].strip(_PADDING)
+        return f"{self._file.path}, line {rule.line_number}: {line}"
 
 
 def _rule_regex(file: RuleFile, number: int, line: str) -> JavaRegex:

@@ -12,10 +12,10 @@ UrlRule = Callable[[str], str | None]
 
 
 class UrlRules:
-    """Both methods take a normalised URL, and return a reason code or ""."""
+    """URLs are normalised. `rejection` and `trap` return a reason code or ""."""
 
     def __init__(self, config: Config) -> None:
-        self._traps = config.traps
+        self._config, self._traps = config, config.traps
         self._checks: list[tuple[str, Callable[[str], bool]]] = []
         if config.crawl.include:
             self._checks.append(("include", Patterns(config.crawl.include).found_in))
@@ -41,6 +41,25 @@ class UrlRules:
             if not passes(url):
                 return reason
         return ""
+
+    def describe(self, rejection: str, url: str) -> str:
+        """The very rule behind a rejection."""
+        crawl, files = self._config.crawl, self._config.rules
+        match rejection:
+            case "include":
+                return f"it matches no --include ({', '.join(crawl.include)})"
+            case "exclude":
+                matching = (pattern for pattern in crawl.exclude if Patterns([pattern]).found_in(url))
+                return f"it matches --exclude {next(matching, '')}"
+            case "regex_filter" if files.regex_filter:
+                from streams.urls.nutch_rules import RegexFilter
+
+                return RegexFilter(files.regex_filter).describe_rejection(url)
+            case "domains" if files.domains:
+                return f"{files.domains.path} does not list its host"
+            case "deny_domains" if files.deny_domains:
+                return f"{files.deny_domains.path} lists its host"
+        return f"the plugin {rejection.removeprefix('plugin_')!r} rejects it"
 
     def trap(self, url: str, now: float) -> str:
         return trap_in(url, self._traps, now)

@@ -2,7 +2,9 @@
 
 import logging
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from itertools import groupby
 
 from msgspec import Struct
 
@@ -14,8 +16,9 @@ from streams.crawldb import keys
 from streams.errors import CrawlError
 from streams.records.control import ControlRecord, Settings
 from streams.records.fetching import Seed
+from streams.records.indexing import Change
 from streams.records.pages import MergedPage
-from streams.runtime.embedded.engine import Engine, control_records
+from streams.runtime.embedded.engine import Engine, control_records, read_changes
 from streams.runtime.embedded.folder import Folder
 from streams.runtime.embedded.reader import FolderReader
 from streams.runtime.locks import FolderInUse
@@ -26,6 +29,7 @@ log = logging.getLogger(__name__)
 
 SEEDS_PER_BATCH = 2000
 _PAGES_PER_BATCH = 500
+_FOLLOW_SECONDS = 0.5
 
 
 class FolderTarget:
@@ -84,7 +88,18 @@ class FolderTarget:
 
     def order(self, records: Iterable[ControlRecord]) -> None:
         self.folder.require()
-        self._post([record] for record in records)
+        self._post(list(alike) for _, alike in groupby(records, type))
+
+    def changes(self, follow: bool) -> Iterator[Change]:
+        start = b""
+        while True:
+            with closing(self.folder.open_for_reading()) as database:
+                for key, changes in read_changes(database.views[DEFAULT_FAMILY], start):
+                    yield from changes
+                    start = key + b"\0"
+            if not follow:
+                return
+            time.sleep(_FOLLOW_SECONDS)
 
     def _post(self, groups: Iterable[Sequence[Struct]]) -> None:
         for records in groups:

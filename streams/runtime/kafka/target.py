@@ -1,7 +1,9 @@
 """Commands for a crawl on a cluster."""
 
-from collections.abc import Iterable
+import logging
+from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import chain, repeat
 
 import msgspec
 
@@ -10,18 +12,26 @@ from streams.batching import batches
 from streams.config import Config
 from streams.control import Control
 from streams.errors import CrawlError, UsageError
+from streams.records.codec import UnreadableRecord
 from streams.records.control import ControlRecord, Settings
 from streams.records.fetching import Seed
+from streams.records.indexing import Change
 from streams.records.pages import MergedPage
 from streams.runtime.kafka import restoring
 from streams.runtime.kafka.broadcast import catch_up, publish, read_all
 from streams.runtime.kafka.cluster import Cluster, places_of
 from streams.runtime.kafka.outbound import ANY_PARTITION, Outbound
 from streams.runtime.kafka.reader import ClusterReader
+from streams.runtime.kafka.registry import unframe
+from streams.runtime.kafka.tailing import Tail
 from streams.stage import Output
-from streams.topics import Topic
+from streams.topics import Topic, read_records
 from streams.urls.keys import url_key, url_partition
 from streams.urls.seeds import seed_message
+
+log = logging.getLogger(__name__)
+
+_FOLLOW_SECONDS = 0.5
 
 
 class ClusterTarget:
@@ -37,7 +47,21 @@ class ClusterTarget:
         return ClusterReader(self.cluster)
 
     def reader(self) -> ClusterReader:
+        if "control" in vars(self._reader):  # It was read for an earlier call.
+            catch_up(self.cluster, self._reader.control)
         return self._reader
+
+    def changes(self, follow: bool) -> Iterator[Change]:
+        places = places_of([Topic.CHANGES], self.cluster.require_crawl())
+        with Tail(self.cluster, self.cluster.start_offsets(places)) as tail:
+            messages = tail.read_to(self.cluster.end_offsets(places))
+            if follow:
+                messages = chain(messages, chain.from_iterable(map(tail.poll, repeat(_FOLLOW_SECONDS))))
+            for message in messages:
+                try:
+                    yield from read_records(Topic.CHANGES, unframe(self.cluster.config, message.value()))
+                except UnreadableRecord as error:
+                    log.warning("skipping offset %s of %s: %s", message.offset(), message.topic(), error)
 
     def inject(self, seeds: Iterable[Seed]) -> None:
         """Works before any worker has started."""

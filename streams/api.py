@@ -1,0 +1,249 @@
+"""The Python API. The commands and the console are built on it."""
+
+import math
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain, islice
+from pathlib import Path
+from typing import Self, get_args
+
+from msgspec import Struct
+
+from streams import settings as settings_module
+from streams import steering
+from streams.config import DAY
+from streams.errors import CrawlError, UsageError
+from streams.explain.broken_links import BrokenLink, broken_links
+from streams.explain.check import Check, check
+from streams.explain.explanation import Explanation, explain
+from streams.explain.preview import Preview, preview
+from streams.index.sink import Document, Hit
+from streams.monitor.reader import DOCUMENTS
+from streams.monitor.status import Snapshot, Status
+from streams.records.control import HostDelay, Order, Switch, SwitchKind
+from streams.records.fetching import InjectMode, Seed
+from streams.records.indexing import Change
+from streams.runtime.target import Target, connect
+from streams.settings import Values
+from streams.stage import Conditions
+from streams.typed import GivenSeed, typed_host, typed_seeds, typed_subject, typed_url
+
+__all__ = [
+    "BrokenLink",
+    "Change",
+    "Check",
+    "Crawl",
+    "CrawlError",
+    "Document",
+    "Explanation",
+    "Hit",
+    "Outcome",
+    "Preview",
+    "Status",
+    "UsageError",
+]
+
+_RANK_AFTER_SECONDS = 10.0
+
+
+class Outcome(Struct):
+    fetches: int
+    was_stopped: bool
+
+
+class Crawl:
+    """A crawl in a folder or on a cluster. Methods block, raise `CrawlError`, and suit any thread."""
+
+    def __init__(
+        self,
+        folder: str | os.PathLike[str] = "crawl",
+        settings: Mapping[str, object] | None = None,
+        *,
+        config_file: str | os.PathLike[str] | None = None,
+    ) -> None:
+        self._folder = Path(folder).expanduser()
+        from_file = settings_module.from_file(os.fspath(config_file)) if config_file else {}
+        self._given = from_file | _read_settings(settings or {})
+        self.given_config = settings_module.to_config(self._given)
+        self._of_thread = threading.local()
+        self._stop = threading.Event()
+
+    @classmethod
+    def on_kafka(
+        cls, brokers: str, name: str = "crawl", settings: Mapping[str, object] | None = None
+    ) -> Self:
+        return cls(settings={**(settings or {}), "kafka.brokers": brokers, "kafka.name": name})
+
+    @property
+    def target(self) -> Target:
+        """Not part of the API. Each thread has its own, because a Kafka consumer serves one at a time."""
+        if not hasattr(self._of_thread, "target"):
+            self._of_thread.target = connect(self._folder, self.given_config.kafka)
+        target: Target = self._of_thread.target
+        return target
+
+    def run(
+        self,
+        seeds: str | Iterable[GivenSeed] = (),
+        *,
+        refetch: bool = False,
+        forever: bool = False,
+        progress: Callable[[Snapshot], None] = lambda snapshot: None,
+    ) -> Outcome:
+        """Crawl in this process until idle, or until `stop`, Ctrl-C or SIGTERM."""
+        from streams.runtime.embedded.crawling import require_a_fetched_seed, run_crawl
+        from streams.runtime.embedded.folder import Folder
+
+        def goes_on(snapshot: Snapshot) -> bool:
+            progress(snapshot)
+            return not self._stop.is_set()
+
+        if self.given_config.kafka.brokers:
+            raise UsageError("a crawl on Kafka is run by `streamcrawl worker`; give it seeds with `inject`")
+        folder, rest, now = Folder(self._folder), typed_seeds(seeds, "keep"), time.time()
+        first = list(islice(rest, 1))
+        if not (first or folder.exists()):
+            raise UsageError(f"there is no crawl in {folder.path} to resume; give a URL or --seeds")
+        conditions = Conditions(
+            recrawl_until=math.inf if forever else now,
+            awaits_pauses_since=math.inf if forever else now,
+            rank_after_seconds=_RANK_AFTER_SECONDS if forever else None,
+        )
+        orders = [Order("recrawl", "", now)] * refetch
+        try:
+            run = run_crawl(
+                folder, self._given, chain(first, rest), orders, conditions, forever=forever, goes_on=goes_on
+            )
+        finally:
+            self._stop.clear()
+        if not run.is_stopping:
+            require_a_fetched_seed(self.target.reader())
+        return Outcome(run.meter.counters["fetches"], run.is_stopping)
+
+    def stop(self) -> None:
+        """End `run`, which another thread is in or about to enter."""
+        self._stop.set()
+
+    def inject(self, seeds: str | Iterable[GivenSeed], mode: InjectMode = "keep") -> int:
+        """Returns how many seeds there were."""
+        if mode not in get_args(InjectMode):
+            raise UsageError(f"the mode {mode!r} is not one of {', '.join(get_args(InjectMode))}")
+        count = 0
+
+        def counted(checked: Iterable[Seed]) -> Iterator[Seed]:
+            nonlocal count
+            for seed in checked:
+                count += 1
+                yield seed
+
+        self.target.inject(counted(typed_seeds(seeds, mode)))
+        return count
+
+    def status(self) -> Status:
+        return self.target.reader().status()
+
+    def documents(self) -> Iterator[Document]:
+        return self.target.reader().read(DOCUMENTS)
+
+    def changes(self, follow: bool = False) -> Iterator[Change]:
+        """Those of the last 30 days. With `follow`, it then waits for more."""
+        return self.target.changes(follow)
+
+    def search(self, query: str, limit: int = 10, access: Iterable[str] = ()) -> list[Hit]:
+        if limit < 1:
+            raise UsageError("the limit must be 1 or more")
+        text = query.encode(errors="replace").decode()
+        labels = (access,) if isinstance(access, str) else tuple(access)
+        if self.given_config.index.solr:
+            from streams.index.solr import SolrIndex
+
+            return SolrIndex(self.given_config.index).search(text, limit, labels)
+        return self.target.reader().search(text, limit, labels)
+
+    def explain(self, url: str) -> Explanation:
+        normalised = typed_url(url)
+        return explain(self.target.reader(), normalised, time.time())
+
+    def check(self, url: str) -> Check:
+        """Fetch and parse one URL under this crawl's settings, and store nothing."""
+        return check(typed_url(url), self.target.control(), self._given)
+
+    def broken_links(self, host: str = "", most_referrers: int | None = None) -> Iterator[BrokenLink]:
+        return broken_links(self.target.reader(), host and typed_host(host), most_referrers)
+
+    def preview(self, settings: Mapping[str, object] | None = None) -> Preview:
+        """What a start with this object's settings, and these on top, would remove. Rule files are reread."""
+        reader = self.target.reader()
+        remembered = settings_module.reread_rule_files(settings_module.remembered(reader.control))
+        values = remembered | self._given | _read_settings(settings or {})
+        settings_module.to_config(values)
+        return preview(reader, settings_module.to_record(values, time.time()), time.time())
+
+    # The steering methods take URLs and hosts, and return them as the crawl spells them.
+
+    def recrawl(self, *subjects: str) -> list[str]:
+        """With no subject, this and the next two are for the whole crawl."""
+        spelled = self._spelled(subjects)
+        self.target.order([Order("recrawl", each, time.time()) for each in spelled or [""]])
+        return spelled
+
+    def pause(self, *subjects: str) -> list[str]:
+        spelled = self._spelled(subjects)
+        self._switch_on("pause", spelled or [""])
+        return spelled
+
+    def resume(self, *subjects: str) -> list[str]:
+        """Returns what had been paused; the whole crawl is an empty text."""
+        lifted = steering.resume(self.target.control(), self._spelled(subjects) or [""], time.time())
+        self.target.order(lifted)
+        return [switch.target for switch in lifted]
+
+    def block(self, subject: str, *others: str) -> list[str]:
+        return self._switch_on("block", self._spelled((subject, *others)))
+
+    def purge(self, subject: str, *others: str) -> list[str]:
+        return self._switch_on("purge", self._spelled((subject, *others)))
+
+    def unblock(self, subject: str, *others: str) -> list[str]:
+        """Returns what had been blocked or purged."""
+        lifted = steering.unblock(self.target.control(), self._spelled((subject, *others)), time.time())
+        self.target.order(lifted)
+        return sorted({switch.target for switch in lifted})
+
+    def set_delay(self, host: str, seconds: float | None) -> str:
+        """None gives the host the crawl's delay again."""
+        if seconds is not None and not 0 <= seconds <= DAY:
+            raise UsageError(f"a delay must be from 0 to {DAY:,} seconds, not {seconds}")
+        record = HostDelay(typed_host(host), seconds)
+        self.target.order([record])
+        return record.host
+
+    def withdraw(self, url: str, *others: str) -> list[str]:
+        reader = self.target.reader()
+        urls = [reader.control.rewrite(typed_url(each)) for each in (url, *others)]
+        self.target.order(steering.withdraw(reader, urls, time.time()))
+        return urls
+
+    def _switch_on(self, kind: SwitchKind, subjects: list[str]) -> list[str]:
+        self.target.order([Switch(kind, each, True, time.time()) for each in subjects])
+        return subjects
+
+    def _spelled(self, typed: Iterable[str]) -> list[str]:
+        subjects = list(map(typed_subject, typed))
+        if not any("/" in subject for subject in subjects):
+            return subjects
+        rewrite = self.target.control().rewrite
+        return [rewrite(subject) if "/" in subject else subject for subject in subjects]
+
+
+def _read_settings(settings: Mapping[str, object]) -> Values:
+    """Names are dotted, or nested as in TOML."""
+    values: Values = {}
+    for name, value in settings.items():
+        values |= {name: value} if "." in name else settings_module.flatten({name: value})
+    plain = {
+        name: os.fspath(each) if isinstance(each, os.PathLike) else each for name, each in values.items()
+    }
+    return {name: settings_module.read_value(name, value, "settings") for name, value in plain.items()}

@@ -1,0 +1,116 @@
+"""One live URL through every step. It is a crawl of its own, in a folder that is then deleted."""
+
+import tempfile
+import time
+from pathlib import Path
+
+from msgspec import Struct
+
+from streams import settings
+from streams.control import Control
+from streams.crawldb.duties import exclusion
+from streams.crawldb.node import STEP, Node
+from streams.explain.explanation import Explanation, Link, explain
+from streams.explain.verdicts import VerdictCode, of_exclusion
+from streams.index.fields import solr_fields
+from streams.monitor.reader import DOCUMENTS, OUTLINKS, PAGES, Reader
+from streams.records.control import ControlRecord, HostDelay, Switch
+from streams.records.fetching import Seed
+from streams.records.pages import Page
+from streams.settings import Values
+from streams.stage import Conditions
+
+_NOT_FOR_A_TRIAL = ("index.solr", "index.writer", "kafka.", "warc.")
+_ONLY_THE_SEED = {"crawl.depth": 0, "crawl.max_pages": None, "index.enabled": False, "parse.processes": 1}
+
+
+class Step(Struct):
+    step: str
+    outcome: str
+
+
+class Check(Struct):
+    url: str
+    verdict: VerdictCode
+    summary: str
+    steps: list[Step]
+    document: dict[str, object] | None
+    """With Solr's field names. Anchors and score come from other pages, so a crawl's differ."""
+    outlinks: list[Link]
+
+
+def check(url: str, control: Control, given: Values) -> Check:
+    """`control` is that of the crawl whose settings and blocks apply."""
+    from streams.runtime.embedded.crawling import run_crawl
+    from streams.runtime.embedded.folder import Folder
+    from streams.runtime.embedded.reader import FolderReader
+
+    values = settings.remembered(control) | given
+    values = {name: value for name, value in values.items() if not name.startswith(_NOT_FOR_A_TRIAL)}
+    standing: list[ControlRecord] = [
+        *(
+            Switch(kind, each, True, 0.0)
+            for kind in ("block", "purge")
+            for each in control.switches.subjects(kind)
+        ),
+        *(HostDelay(host, seconds) for host, seconds in control.host_delays.items()),
+    ]
+    with tempfile.TemporaryDirectory(prefix="streamcrawl-check-") as scratch:
+        folder, conditions = Folder(Path(scratch)), Conditions(recrawl_until=0.0, awaited_retry_seconds=0.0)
+        run = run_crawl(folder, values | _ONLY_THE_SEED, [Seed(url, time.time())], standing, conditions)
+        if run.is_stopping:
+            raise KeyboardInterrupt
+        return _report(FolderReader(folder), url, control.with_settings(settings.to_record(values, 0.0)))
+
+
+def _report(reader: Reader, given_url: str, control: Control) -> Check:
+    found = explain(reader, given_url, time.time())
+    steps, visited = [Step("url", found.url)], {found.url}
+    if control.scope.sites:
+        steps.append(Step("scope", _as_a_link(found.url, control)))
+    while True:
+        page = reader.one(PAGES, found.url)
+        steps += _steps(found, page)
+        if page is None or not page.redirect:
+            break
+        if page.redirect in visited:
+            found.summary = f"Its redirects go round in a circle, back to {page.redirect}."
+            break
+        visited.add(page.redirect)
+        found = explain(reader, page.redirect, time.time())
+
+    document = next((each for each in reader.read(DOCUMENTS) if each.url == found.url), None)
+    links = reader.one(OUTLINKS, found.url)
+    outlinks = list(map(Link, links.targets, links.anchors)) if links else []
+    if document is None:
+        return Check(found.url, found.verdict, found.summary, steps, None, outlinks)
+    fields = solr_fields(document, reader.config.index.id_style)
+    return Check(found.url, "indexed", "It gives a document.", steps, fields, outlinks)
+
+
+def _as_a_link(url: str, control: Control) -> str:
+    linked = Node(inlink_depths={STEP: 1})
+    reason = exclusion(url, linked, control, time.time())
+    if reason == "scope" or reason.startswith("trap"):
+        return f"{of_exclusion(reason, url, linked, control).summary} It is checked as a seed."
+    return "within the crawl's scope"
+
+
+def _steps(found: Explanation, page: Page | None) -> list[Step]:
+    if page is None or not page.lease:
+        return [Step("rules", found.summary)]
+    steps = [Step("rules", "passed")]
+    if page.reason in ("robots", "robots_unreachable", "crawl_delay"):
+        return [*steps, Step("robots.txt", page.detail)]
+    if not page.http_status:
+        return [*steps, Step("fetch", page.detail)]
+    answer = f"HTTP {page.http_status}" + f", to {page.redirect}" * bool(page.redirect)
+    steps += [Step("robots.txt", "allowed"), Step("fetch", answer)]
+    if page.signature:
+        parts = [f"a {page.kind}", f"links: {found.outlink_count:,}"]
+        parts += (f"{reason} links left out: {count:,}" for reason, count in page.dropped.items())
+        parts += [f"canonical: {page.canonical}"] * bool(page.canonical)
+        steps.append(Step("parse", "; ".join(parts)))
+    elif page.detail and page.http_status < 300:
+        steps.append(Step("parse", page.detail))
+    return steps

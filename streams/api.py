@@ -21,7 +21,8 @@ from streams.explain.explanation import Explanation, explain
 from streams.explain.preview import Preview, preview
 from streams.index.sink import Document, Hit
 from streams.monitor.reader import DOCUMENTS
-from streams.monitor.status import Snapshot, Status
+from streams.monitor.snapshot import Snapshot
+from streams.monitor.status import Status
 from streams.records.control import HostDelay, Order, Switch, SwitchKind
 from streams.records.fetching import InjectMode, Seed
 from streams.records.indexing import Change

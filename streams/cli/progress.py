@@ -4,7 +4,7 @@ import shutil
 import sys
 import time
 
-from streams.monitor.status import Snapshot
+from streams.monitor.snapshot import Snapshot
 
 _LOG_SECONDS = 5.0
 

@@ -12,9 +12,9 @@ from streams.cli.output import print_fields, print_json, spreadsheet_cell, with_
 from streams.cli.target import open_reader
 from streams.crawldb.reading import Row
 from streams.errors import CrawlError, UsageError
+from streams.monitor.counts import STATUSES
 from streams.monitor.reader import ROWS
 from streams.monitor.statistics import statistics
-from streams.monitor.status import STATUSES
 from streams.typed import typed_url
 from streams.urls.keys import host_of
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from streams.cli.output import counted, print_json, printable, with_iso_times
+from streams.monitor.counts import named
 from streams.monitor.reader import TALLIES
-from streams.monitor.status import named
 from streams.monitor.times import iso_time
 from streams.runtime.embedded.reader import FolderReader
 

@@ -22,7 +22,7 @@ def _statuses(target: Target, timeout: float | None, goal: str) -> Iterator[Stat
     was_reached = False
     while True:
         try:
-            status = target.reader().status()
+            status = target.reader().probe()
         except CrawlError as error:
             # The first worker may be starting, or a broker restarting.
             if not (was_reached := was_reached or isinstance(error, NoSuchCrawl)):

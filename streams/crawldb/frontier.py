@@ -72,6 +72,13 @@ class Frontier:
     def next_resumption(self) -> float | None:
         return self._resting[0][0] if self._resting else None
 
+    @property
+    def resting(self) -> tuple[int, tuple[float, str] | None]:
+        """How many hosts have work and must be left alone for a while, and the first with its time."""
+        all_wait = self._waiting and self._waiting[0][0] > self._table.now + WORK_SECONDS
+        heaps = [heap for heap in (self._resting, self._waiting if all_wait else []) if heap]
+        return sum(map(len, heaps)), min((heap[0] for heap in heaps), default=None)
+
     def take_over(self, alone: bool) -> None:
         view, now = self._table.view, self._table.now
         start = keys.READY

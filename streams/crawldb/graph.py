@@ -16,7 +16,7 @@ from streams.crawldb.duties import (
 from streams.crawldb.keys import TIMED_SLOT_BYTES, slot_time, timed_slot
 from streams.crawldb.node import Node, decode_node, encode_node
 from streams.crawldb.quotas import Quotas
-from streams.crawldb.tallies import Tallies
+from streams.crawldb.tallies import Tallies, overdue_slot
 from streams.stage import Table
 from streams.urls.keys import host_of, key_url
 
@@ -49,17 +49,21 @@ class Graph:
             node = self._nodes[key] = Node() if stored is None else decode_node(stored)
         return node
 
-    def _first_slot(self, queue: bytes) -> bytes | None:
+    def first_slot(self, queue: bytes) -> bytes | None:
         floor = self._floors.get(queue, queue)
         return floor and next((slot for slot, _ in self._table.view.scan(queue, floor)), None)
 
     def first_due(self, queue: bytes) -> float | None:
-        slot = self._first_slot(queue)
+        slot = self.first_slot(queue)
         return None if slot is None else slot_time(slot)
 
-    def due_keys(self, queue: bytes, until: float, most: int) -> list[bytes]:
+    def raise_floor(self, queue: bytes) -> bytes | None:
         """Only for the start of a batch: a floor raised later would pass over slots not yet committed."""
-        floor = self._floors[queue] = self._first_slot(queue)
+        floor = self._floors[queue] = self.first_slot(queue)
+        return floor
+
+    def due_keys(self, queue: bytes, until: float, most: int) -> list[bytes]:
+        floor = self.raise_floor(queue)
         if floor is None or slot_time(floor) > until:
             return []
         slots = islice(self._table.view.scan(queue, floor), most)
@@ -110,7 +114,7 @@ class Graph:
         is_paused = self._control.switches.pauses_url_itself(url)
         if page is None:
             node.status = "unfetched" if admitted else ""
-            return [ready_slot(url, node)] if admitted and not is_paused else []
+            return [ready_slot(url, node), self._found_slot(node)] if admitted and not is_paused else []
 
         slots = chore_slots(node, page, admitted, self._control)
         node.status = ""
@@ -121,10 +125,16 @@ class Graph:
                 return slots
             routine = not is_hastened and not page.retries and page.status != "unfetched"
             if node.due < (self.recrawl_until if routine else self._table.now):
-                slots.append(ready_slot(url, node))
+                since = max(node.due, page.fetch_time)
+                overdue = timed_slot(keys.OVERDUE, since) if page.lease else self._found_slot(node)
+                slots += [ready_slot(url, node), overdue]
             elif node.due < math.inf:
                 slots.append(timed_slot(keys.RECRAWL if routine else keys.RETRY, node.due))
         return slots
+
+    def _found_slot(self, node: Node) -> bytes:
+        """A URL that was never visited is due from the moment that it is first queued."""
+        return overdue_slot(node) or timed_slot(keys.OVERDUE, self._table.now)
 
     def _move(self, key: bytes, url: str, node: Node, slots: list[bytes]) -> None:
         if slots == node.slots:

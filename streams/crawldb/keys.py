@@ -16,6 +16,8 @@ CREDIT = b"C"  # target key, 0, source key: what a redirect or duplicate hands o
 CLAIM = b"K"  # target key, 0, source key: the source names the target as its canonical
 HERITAGE = b"M"  # target key, 0, depth, source key: metadata to inherit
 TALLY = b"T"  # host prefix, or nothing for the whole partition
+BY_SIZE = b"S"  # rank, host prefix
+BY_FAILURES = b"E"  # rank, host prefix
 FACETS = b"F"  # a URL up to its query: how many of its facets have been visited
 LEASED = b"A"  # host prefix: the host has open leases
 JUDGED = b"J"  # the position in the control records up to which all nodes have been judged
@@ -37,6 +39,8 @@ RESCORE = b"2"
 RELIST = b"3"
 REMOVE = b"4"
 HELD = b"H"
+OVERDUE = b"D"
+"""Every node with a READY slot has one, for monitoring alone."""
 
 TIMED_SLOT_BYTES = 1 + NUMBER.size
 

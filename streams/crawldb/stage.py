@@ -17,6 +17,7 @@ from streams.crawldb.inlinks import invert
 from streams.crawldb.phases import Phase, Phases
 from streams.crawldb.review import Reviewer
 from streams.crawldb.sharing import metadata_of, summarise
+from streams.crawldb.tallies import overdue_slot
 from streams.crawldb.updatedb import cadence_of, fold_merged, fold_seed, fold_visit
 from streams.records.control import Activity, Budget
 from streams.records.copies import CanonicalReply, Verdict
@@ -138,6 +139,7 @@ class CrawlDb(Stage):
         key = url_key(result.url)
         node = self.graph.node(key)
         page = node.page = node.page or Page(result.url)
+        queued = b"" if page.body_time else overdue_slot(node)
         if visit.lease > page.lease:
             metadata, kind = metadata_of(self.table, key, node, self.control), (parsed or page).kind
             cadence = cadence_of(metadata, kind, node, self.control.config)
@@ -146,6 +148,7 @@ class CrawlDb(Stage):
         # The text is not stored here, so a replayed result must forward it again.
         if parsed is not None and page.content == visit.lease:
             content = Content(result.url, visit.lease, parsed.signature, visit.time, parsed.text)
+            content.found_time = keys.slot_time(queued) if queued else 0.0
             self.table.send(Topic.PAGE_UPDATES, self.table.partition, content)
 
     def _fold_merged(self, merged: MergedPage) -> None:
@@ -180,6 +183,7 @@ class CrawlDb(Stage):
 
     def _wake_timers(self) -> bool:
         now, graph = self.table.now, self.graph
+        graph.raise_floor(keys.OVERDUE)
         timers = ((keys.RECRAWL, graph.recrawl_until), (keys.RETRY, now), (keys.EXPIRY, now))
         due = [key for queue, until in timers for key in graph.due_keys(queue, until, _TIMERS_PER_BATCH)]
         due += graph.quotas.take_turned_away()

@@ -1,17 +1,22 @@
-"""Counters for a partition, for each host, and for each path that has facets."""
+"""Counters for a partition, for each host, and for each path that has facets; and hosts ranked by them."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 from msgspec import msgpack
 
 from streams.crawldb import keys
 from streams.crawldb.duties import is_spent
 from streams.crawldb.node import STEP, Node
-from streams.stage import Table, View
-from streams.urls.keys import host_of, host_prefix
+from streams.monitor.counts import STATUSES
+from streams.stage import NUMBER, Table, View
+from streams.urls.keys import host_of, host_prefix, reverse_host
 from streams.urls.traps import facet_family
 
 _OUT_OF_SCOPE = {"dropped scope": 1}
+_RANKINGS = (keys.BY_SIZE, keys.BY_FAILURES)
+_RANK_BITS = 7
+"""Counts are ranked by their leading bits, so that a large host seldom moves."""
 
 
 def _tally_key(host: str) -> bytes:
@@ -23,11 +28,33 @@ def read_tally(view: View, host: str = "") -> Counter[str]:
     return Counter(msgpack.decode(stored)) if stored else Counter()
 
 
+def ranked_hosts(view: View, ranking: bytes, start: bytes = b"") -> Iterator[tuple[bytes, str]]:
+    """The highest count first. Counts within 2% of each other may come in either order."""
+    for key, _ in view.scan(ranking, start):
+        yield key, reverse_host(key[1 + NUMBER.size : -1].decode())
+
+
+def _rank(count: int) -> bytes:
+    cut = max(0, count.bit_length() - _RANK_BITS)
+    return NUMBER.pack((1 << 63) - (count >> cut << cut)) if count > 0 else b""
+
+
+def _ranks(tally: Counter[str]) -> tuple[bytes, bytes]:
+    return _rank(sum(tally.get(status, 0) for status in STATUSES)), _rank(tally.get("failing", 0))
+
+
+def overdue_slot(node: Node) -> bytes:
+    for slot in node.slots:
+        if slot[:1] == keys.OVERDUE:
+            return slot
+    return b""
+
+
 def _tallies_of(node: Node, excluded: str, removed_lately: bool) -> dict[str, int]:
     page, status = node.page, node.status
     if page is None:
         if status:
-            return {status: 1, "wanted": 1}
+            return {status: 1, "wanted": 1, "due": 1}
         return {f"dropped {excluded}": 1} if node.inlink_depths else {}
 
     published = page.published
@@ -36,6 +63,7 @@ def _tallies_of(node: Node, excluded: str, removed_lately: bool) -> dict[str, in
         f"reason {page.reason}": status and page.reason,
         "spent": is_spent(page),
         "wanted": status == "unfetched" and not is_spent(page),
+        "due": overdue_slot(node),
         "fetched seeds": page.body_time and node.depth < STEP,
         "documents": published.listed,
         "leaving": published.leaving_since,
@@ -44,6 +72,8 @@ def _tallies_of(node: Node, excluded: str, removed_lately: bool) -> dict[str, in
     }
     tallies = {name: 1 for name, is_so in holds.items() if is_so}
     if status:
+        if page.retries or status == "gone":
+            tallies["failing"] = tallies[f"failing {page.reason}"] = 1
         for reason, count in page.dropped.items():
             tallies[f"dropped {reason}"] = count
     return tallies
@@ -88,13 +118,27 @@ class Tallies:
         if (newly_spent := new.get("spent", 0) - old.get("spent", 0)) and (family := facet_family(url)):
             self._facet_changes[family] += newly_spent
 
+    def _settle_host(self, host: str, change: Counter[str]) -> None:
+        derived, tally, prefix = self._table.derived, self.of_host(host), host_prefix(host)
+        before = _ranks(tally)
+        tally.update(change)
+        counts = {name: count for name, count in tally.items() if count > 0}
+        derived[keys.TALLY + prefix] = msgpack.encode(counts) if counts else None
+        if (after := _ranks(tally)) == before:
+            return
+        self.total["hosts"] += bool(after[0]) - bool(before[0])
+        for ranking, old, new in zip(_RANKINGS, before, after, strict=True):
+            if old and old != new:
+                derived[ranking + old + prefix] = None
+            if new and old != new:
+                derived[ranking + new + prefix] = b""
+
     def settle(self) -> None:
         derived = self._table.derived
         for host, change in self._changes.items():
             self.total.update(change)
             if host:
-                (tally := self.of_host(host)).update(change)
-                derived[_tally_key(host)] = msgpack.encode(dict(+tally)) if +tally else None
+                self._settle_host(host, change)
         if self._changes:
             derived[keys.TALLY] = msgpack.encode(dict(+self.total))
         for family, count in self._facet_changes.items():

@@ -19,15 +19,19 @@ class Update(Struct):
     url: str
     document: Document | None
     adopted_ids: list[str]
+    found_time: float = 0.0
+    """When the URL was discovered, if this is its first document."""
 
 
-def _document(view: View, key: bytes, entry: Entry) -> Document | None:
-    listing = entry.shown
-    stored = view.get(content_key(key, listing.content)) if listing.visible else None
-    if stored is None:
+def _content(view: View, key: bytes, entry: Entry) -> Content | None:
+    stored = view.get(content_key(key, entry.shown.content)) if entry.shown.visible else None
+    return None if stored is None else decode(stored, Content)
+
+
+def _document(entry: Entry, content: Content | None) -> Document | None:
+    if content is None:
         return None
-    content = decode(stored, Content)
-    text = content.text
+    listing, text = entry.shown, content.text
     return Document(
         url=listing.url,
         version=entry.stamp,
@@ -53,7 +57,8 @@ def _document(view: View, key: bytes, entry: Entry) -> Document | None:
 
 def documents(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, Document | None]]:
     for key, value in view.scan(ENTRY, start):
-        yield key, _document(view, key[1:], decode(value, Entry))
+        entry = decode(value, Entry)
+        yield key, _document(entry, _content(view, key[1:], entry))
 
 
 def updates(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, Update]]:
@@ -61,7 +66,9 @@ def updates(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, Upd
     for place, _ in view.scan(QUEUE, start):
         key = place[QUEUE_KEY_START:]
         entry = decode(view.get(ENTRY + key) or b"", Entry)
-        yield place, Update(entry.shown.url, _document(view, key, entry), entry.shown.adopted_ids)
+        content = _content(view, key, entry)
+        found_time = content.found_time if content and entry.change == "added" else 0.0
+        yield place, Update(entry.shown.url, _document(entry, content), entry.shown.adopted_ids, found_time)
 
 
 def contents(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, Content]]:

@@ -1,10 +1,11 @@
 """Reads a crawl in either runtime. Results stream, in the same order in both."""
 
 import heapq
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby, islice
 from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
@@ -13,7 +14,9 @@ from streams.control import Control
 from streams.crawldb import reading as crawldb
 from streams.index import reading as index
 from streams.index.sink import Document, Hit
-from streams.monitor.status import Status
+from streams.monitor.hosts import HostSort, HostStatus, HostsWanted, hosts
+from streams.monitor.snapshot import Snapshot
+from streams.monitor.status import Status, host_rates
 from streams.records.indexing import Content
 from streams.records.links import LinkSet
 from streams.records.pages import MergedPage, Page
@@ -47,6 +50,7 @@ ENTRANCES = Query("crawldb", str, crawldb.entrances)
 BROKEN = Query("crawldb", crawldb.Row, crawldb.broken)
 ALIASES = Query("crawldb", crawldb.Alias, crawldb.aliases)
 SEARCHABLE = Query("index", bool, index.searchable)
+HOSTS = Query("crawldb", HostStatus, hosts)
 DOCUMENTS = Query("index", Document, index.documents)
 UPDATES = Query("index", index.Update, index.updates)
 CONTENTS = Query("index", Content, index.contents)
@@ -72,8 +76,39 @@ class Reader(ABC):
     @abstractmethod
     def status(self) -> Status: ...
 
+    def probe(self) -> Status:
+        """The status as of this moment, for a caller who waits for the crawl to be idle."""
+        return self.status()
+
+    @abstractmethod
+    def snapshots(self) -> list[Snapshot]:
+        """Each worker's latest."""
+
     @abstractmethod
     def search(self, text: str, limit: int, access: tuple[str, ...] = ()) -> list[Hit]: ...
+
+    def scan_all(self, query: Query[T], subject: str) -> list[Iterator[tuple[bytes, T]]]:
+        return [self.scan(query, partition, subject, b"") for partition in range(self.partitions)]
+
+    def hosts(self, sort: HostSort, limit: int, containing: str = "") -> list[HostStatus]:
+        """`failing` leaves out hosts without failures. `busiest` goes on with the largest."""
+        rates, containing = host_rates(self.snapshots()), containing.lower()
+        busiest = (host for host, _ in rates.most_common() if containing in host and sort == "busiest")
+        wanted = HostsWanted(list(islice(busiest, limit)), sort == "failing", limit, containing)
+        scans = (islice(scan, len(wanted.names) + limit) for scan in self.scan_all(HOSTS, wanted.subject))
+        found = {each.host: each for _, each in chain(*scans)}
+
+        def order(each: HostStatus) -> tuple[float, int, str]:
+            first = {"busiest": rates[each.host], "failing": each.failures, "size": each.total}[sort]
+            return -first, -each.total, each.host
+
+        chosen, control, now = heapq.nsmallest(limit, found.values(), key=order), self.control, time.time()
+        for each in chosen:
+            each.pages_per_second, each.paused = float(rates[each.host]), control.is_paused(each.host)
+            each.delay = max(each.delay, control.pace(each.host)[0])
+            if each.next_request_time and each.next_request_time < now:
+                each.next_request_time = None
+        return chosen
 
     def read(self, query: Query[T], url: str = "") -> Iterator[T]:
         """The rows for a normalised URL, or all of them."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from streams.crawldb.reading import Row
-from streams.monitor.status import by_status
+from streams.monitor.counts import by_status
 from streams.monitor.times import iso_time
 
 _QUANTILES = (0.01, 0.05, 0.1, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.9, 0.95, 0.99)

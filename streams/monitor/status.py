@@ -1,37 +1,22 @@
-"""What workers say about themselves, and the status of the crawl that this adds up to."""
+"""The status of a crawl, added up from its workers' snapshots and the lag of its stages."""
 
+import heapq
+import time
 from collections import Counter
-from collections.abc import Iterable
-from typing import get_args
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal
 
-from msgspec import Struct, field
+from msgspec import Struct
 
-from streams.crawldb import keys
-from streams.crawldb.stage import CrawlDb
-from streams.records.pages import FetchStatus
+from streams.monitor.counts import by_status, named
+from streams.monitor.latency import Histogram, merged
+from streams.monitor.problems import Problem, crawl_problems, worker_problems
+from streams.monitor.snapshot import HOSTS_SHOWN, FailingHost, Holds, Overdue, PartitionState, Snapshot
 
-STATUSES: tuple[str, ...] = (*get_args(FetchStatus), "duplicate")
+STAGES = ("inject", "crawldb", "fetch", "parse", "dedup", "index")
 STATEFUL_STAGES = ("crawldb", "dedup", "index")
 
-
-class PartitionState(Struct, omit_defaults=True):
-    stage: str
-    partition: int
-    idle: bool
-    tally: dict[str, int] = field(default_factory=dict)
-    leased: int = 0
-    next_fetch_time: float | None = None
-    unranked: bool = False
-    control_position: int = -1
-
-
-class Snapshot(Struct):
-    worker: str
-    time: float
-    roles: list[str]
-    counters: dict[str, int]
-    pages_per_second: float
-    partitions: list[PartitionState]
+State = Literal["crawling", "idle", "paused", "stuck", "stopped"]
 
 
 class WorkerStatus(Struct):
@@ -40,79 +25,156 @@ class WorkerStatus(Struct):
     partitions: dict[str, list[int]]
     counters: dict[str, int]
     pages_per_second: float
+    free_disk_bytes: int | None
+    report_time: float
+    searchable: Histogram
+
+
+class BusyHost(Struct):
+    host: str
+    pages_per_second: float
+
+
+class Searchable(Struct):
+    """Seconds from a URL's discovery until its document could be found, for the latest documents."""
+
+    documents: int
+    p50: float | None
+    p95: float | None
 
 
 class Status(Struct):
+    """`docs/monitoring.md` explains each field. Times are seconds since the epoch."""
+
+    crawl: str
+    time: float
+    state: State
     idle: bool
     waiting_for: str
+    problems: list[Problem]
+    paused: list[str]
     total: int
     by_status: dict[str, int]
     by_reason: dict[str, int]
     dropped: dict[str, int]
+    hosts: int
     documents: int
+    unsearchable: int
     held_deletes: int
+    dead_letters: int
+    frontier: int
     leased: int
+    most_overdue: Overdue | None
     unranked: bool
     next_fetch_time: float | None
     pages_per_second: float
+    rates: dict[str, float]
+    """Each of the workers' counters, a second."""
+    searchable_seconds: Searchable
+    busiest_hosts: list[BusyHost]
+    failing_hosts: list[FailingHost]
+    free_disk_bytes: int | None
     workers: list[WorkerStatus]
     lag: dict[str, int]
-
-
-def crawldb_state(stage: CrawlDb) -> PartitionState:
-    graph = stage.graph
-    times = (graph.first_due(keys.RETRY), graph.first_due(keys.RECRAWL), stage.frontier.next_resumption)
-    return PartitionState(
-        stage=stage.NAME,
-        partition=stage.table.partition,
-        idle=stage.is_idle,
-        tally=dict(+graph.tally),
-        leased=stage.frontier.leased_count,
-        next_fetch_time=min(filter(None, times), default=None),
-        unranked=graph.first_due(keys.RESCORE) is not None,
-        control_position=stage.control_position,
-    )
-
-
-def by_status(tally: Counter[str]) -> dict[str, int]:
-    return {status: tally[status] for status in STATUSES if tally[status]}
-
-
-def named(tally: dict[str, int], kind: str) -> dict[str, int]:
-    """The counters of one kind, such as `reason`, by the rest of their names."""
-    return {
-        name.partition(" ")[2]: count for name, count in sorted(tally.items()) if name.startswith(f"{kind} ")
-    }
+    lag_seconds: float
 
 
 def summarise(
-    states: Iterable[PartitionState], snapshots: list[Snapshot], lag: dict[str, int], waiting_for: str
+    crawl: str,
+    snapshots: Sequence[Snapshot],
+    lag: dict[str, int],
+    waiting_for: str,
+    dead_letters: int = 0,
+    missing: Iterable[Problem] = (),
 ) -> Status:
-    states = list(states)
-    tally = sum((Counter(state.tally) for state in states), Counter[str]())
-    statuses = by_status(tally)
+    """A stopped worker's snapshot still gives the counts of partitions that nobody has reported since."""
+    running = sorted((each for each in snapshots if not each.stopped), key=lambda each: each.worker)
+    in_order = sorted(snapshots, key=lambda each: (not each.stopped, each.time))
+    states, live = latest_states(in_order), latest_states(running)
+    holds = in_order[-1].holds if in_order else Holds()
+    tally = _total(state.tally for state in states)
+    statuses, rates = by_status(tally), _total(each.rates for each in running)
+    problems = [*missing, *worker_problems(running, lag), *crawl_problems(holds, live, tally, dead_letters)]
+    lately = merged(each.latencies.searchable_lately for each in running or in_order)
+    overdue = (state.most_overdue for state in states if state.most_overdue)
+    failing = (host for state in states for host in state.failing_hosts)
     return Status(
+        crawl=crawl,
+        time=time.time(),
+        state=_state(bool(running), waiting_for, holds, problems),
         idle=not waiting_for,
         waiting_for=waiting_for,
+        problems=problems,
+        paused=holds.paused,
         total=sum(statuses.values()),
         by_status=statuses,
         by_reason=named(tally, "reason"),
         dropped=named(tally, "dropped"),
+        hosts=tally["hosts"],
         documents=tally["documents"],
+        unsearchable=sum(state.unsearchable for state in states),
         held_deletes=tally["held"],
-        leased=sum(state.leased for state in states),
+        dead_letters=dead_letters,
+        frontier=tally["due"],
+        leased=sum(state.leased for state in live),
+        most_overdue=min(overdue, key=lambda each: each.due_since, default=None),
         unranked=any(state.unranked for state in states),
         next_fetch_time=min(filter(None, (state.next_fetch_time for state in states)), default=None),
-        pages_per_second=sum(snapshot.pages_per_second for snapshot in snapshots),
-        workers=[_worker_status(snapshot) for snapshot in sorted(snapshots, key=lambda each: each.worker)],
+        pages_per_second=round(float(rates["fetches"]), 2),
+        rates={name: round(rate, 2) for name, rate in sorted(rates.items())},
+        searchable_seconds=Searchable(lately.count, lately.quantile(0.5), lately.quantile(0.95)),
+        busiest_hosts=[BusyHost(*each) for each in host_rates(running).most_common(HOSTS_SHOWN)],
+        failing_hosts=heapq.nsmallest(HOSTS_SHOWN, failing, key=lambda each: (-each.failures, each.host)),
+        free_disk_bytes=_least_free(running or in_order[-1:]),
+        workers=[_worker_status(each) for each in running],
         lag=lag,
+        lag_seconds=max((each.latencies.pipeline_lag_seconds for each in running), default=0.0),
     )
 
 
+def latest_states(snapshots: Iterable[Snapshot]) -> list[PartitionState]:
+    """During a hand-over, two workers' snapshots name one partition."""
+    in_order = sorted(snapshots, key=lambda each: (not each.stopped, each.time))
+    latest = {(state.stage, state.partition): state for each in in_order for state in each.partitions}
+    return [latest[place] for place in sorted(latest)]
+
+
+def host_rates(snapshots: Iterable[Snapshot]) -> Counter[str]:
+    return _total(each.busiest_hosts for each in snapshots if not each.stopped)
+
+
+def _total(parts: Iterable[Mapping[str, Any]]) -> Counter[str]:
+    total = Counter[str]()
+    for part in parts:
+        total.update(part)
+    return total
+
+
+def _state(is_running: bool, waiting_for: str, holds: Holds, problems: list[Problem]) -> State:
+    if not is_running and waiting_for:
+        return "stopped"
+    if any(problem.blocks for problem in problems):
+        return "stuck"
+    if "" in holds.paused:
+        return "paused"
+    return "crawling" if waiting_for else "idle"
+
+
+def _least_free(snapshots: Sequence[Snapshot]) -> int | None:
+    return min((disk.free_bytes for each in snapshots for disk in each.disks), default=None)
+
+
 def _worker_status(snapshot: Snapshot) -> WorkerStatus:
-    partitions: dict[str, list[int]] = {}
+    partitions = {role: numbers for role, numbers in snapshot.relayed.items() if numbers}
     for state in snapshot.partitions:
         partitions.setdefault(state.stage, []).append(state.partition)
     return WorkerStatus(
-        snapshot.worker, snapshot.roles, partitions, snapshot.counters, snapshot.pages_per_second
+        worker=snapshot.worker,
+        roles=snapshot.roles,
+        partitions=partitions,
+        counters=snapshot.counters,
+        pages_per_second=snapshot.pages_per_second,
+        free_disk_bytes=_least_free([snapshot]),
+        report_time=snapshot.time.timestamp(),
+        searchable=snapshot.latencies.searchable,
     )

@@ -16,6 +16,7 @@ class Content(Struct):
     digest: str
     fetch_time: float
     text: PageText
+    found_time: float = 0.0
 
 
 class Listing(Struct):

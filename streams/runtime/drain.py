@@ -7,7 +7,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
@@ -68,6 +68,10 @@ class Feed:
     written: bytes = b""
     committed: bytes = b""
     is_full: bool | None = None
+    waiting: int = 0
+    """The backlog when it was last measured."""
+    found_times: list[float] = field(default_factory=list)
+    """Of the new documents that are written and not yet committed."""
 
     def backlog(self, most: int) -> int:
         return sum(1 for _ in islice(self.view.scan(QUEUE, self.committed), most))
@@ -81,11 +85,13 @@ class Drain:
         feeds: Callable[[], Sequence[Feed]],
         reject: Callable[[Rejection], None],
         commit_seconds: float,
+        on_searchable: Callable[[list[float]], None],
     ) -> None:
         self._open_sink = open_sink
         self._control = control
         self._feeds = feeds
         self._reject = reject
+        self._on_searchable = on_searchable
         self.commit_seconds = commit_seconds
         self._sink: Sink | None = None
         self._reindexed_at = 0.0
@@ -93,8 +99,16 @@ class Drain:
         self.written = 0
         self.outage: tuple[float, IndexUnreachable] | None = None
 
+    @property
+    def outage_text(self) -> str:
+        return str(self.outage[1]) if self.outage else ""
+
     def is_done(self, feed: Feed) -> bool:
         return self._open_sink is None or (feed.sink == self._sink_name() and not feed.backlog(1))
+
+    def unsearchable(self, feed: Feed) -> int:
+        """Up to `FULL_BACKLOG`."""
+        return 0 if self.is_done(feed) else feed.waiting
 
     def _sink_name(self) -> str:
         """An order to reindex gives the index a new name, under which nothing has been written yet."""
@@ -137,7 +151,9 @@ class Drain:
                 feed.written = feed.committed = drained_place(feed.view, name)
             batch = take_batch(updates(feed.view, "", feed.written))
             if batch.updates:
-                for rejection in await asyncio.to_thread(write_batch, sink, batch.updates):
+                rejections = await asyncio.to_thread(write_batch, sink, batch.updates)
+                feed.found_times += self._found_times(batch.updates, rejections)
+                for rejection in rejections:
                     log.warning("the index refused %s: %s", rejection.document.url, rejection.cause)
                     self._reject(rejection)
                 feed.written, more_to_write = batch.place, more_to_write or batch.is_full
@@ -151,14 +167,27 @@ class Drain:
             for feed in uncommitted:
                 feed.committed = feed.written
                 feed.tell(Drained(0, name, feed.committed))
+                if feed.found_times:
+                    self._on_searchable(feed.found_times)
+                    feed.found_times = []
         return more_to_write
+
+    def _found_times(self, batch: Sequence[Update], rejections: Sequence[Rejection]) -> list[float]:
+        """What an order to reindex writes again has been searchable before."""
+        refused = {rejection.document.url for rejection in rejections}
+        return [
+            each.found_time
+            for each in batch
+            if each.found_time > self._reindexed_at and each.url not in refused
+        ]
 
     def _report_backlogs(self) -> None:
         if time.monotonic() - self._measured_at < 1.0:
             return
         self._measured_at = time.monotonic()
         for feed in self._feeds():
-            is_full = bool(feed.sink) and feed.backlog(FULL_BACKLOG) == FULL_BACKLOG
+            feed.waiting = feed.backlog(FULL_BACKLOG) if feed.sink else 0
+            is_full = feed.waiting == FULL_BACKLOG
             if is_full != feed.is_full:
                 feed.is_full = is_full
                 feed.tell(Backlog(feed.partition, 0, is_full))

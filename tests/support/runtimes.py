@@ -14,6 +14,7 @@ import pytest
 from confluent_kafka import Producer
 
 from streams.config import KafkaConfig
+from streams.monitor.status import STATEFUL_STAGES
 from streams.runtime.kafka import cluster as cluster_module
 from streams.runtime.kafka.tailing import Tail
 from streams.urls.keys import host_partition
@@ -174,7 +175,8 @@ class Cluster(_Crawl):
     def await_workers(self):
         def all_have_work():
             self.check_workers()
-            busy = [each for each in self.json("wait", "--timeout", 120)[0]["workers"] if each["partitions"]]
+            workers = self.json("wait", "--timeout", 120)[0]["workers"]
+            busy = [each for each in workers if each["partitions"].keys() & set(STATEFUL_STAGES)]
             return len(busy) == len(self.workers)
 
         until(all_have_work)

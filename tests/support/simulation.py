@@ -18,7 +18,7 @@ from streams.index.fields import solr_fields
 from streams.index.reading import updates
 from streams.index.stage import Index
 from streams.monitor.reader import DOCUMENTS, INLINKS, ROWS, Reader
-from streams.monitor.status import crawldb_state
+from streams.monitor.snapshot import crawldb_state
 from streams.parse.stage import Parser
 from streams.records.codec import encode
 from streams.records.control import Order
@@ -219,7 +219,7 @@ class Simulation(Reader):
         rows = query.read(self._owners[kind, partition].view, url, start)
         return ((key, row) for key, row in rows if row is not None)
 
-    status = search = None
+    status = search = snapshots = None
 
     def row(self, url):
         return self.one(ROWS, url)

@@ -11,7 +11,7 @@ from streams.errors import CrawlError
 from streams.fetch.settings import check_fetch_environment
 from streams.index.sinks import check_sink
 from streams.monitor.reader import PAGES, TALLIES, Reader
-from streams.monitor.status import Snapshot
+from streams.monitor.snapshot import Snapshot
 from streams.records.control import ControlRecord, TrustedHost
 from streams.records.fetching import Seed
 from streams.runtime.embedded.engine import Engine

@@ -47,6 +47,11 @@ class Folder:
         return self.path / "running.json"
 
     @property
+    def last_snapshot(self) -> Path:
+        """What the latest crawl said as it ended."""
+        return self.path / "ended.json"
+
+    @property
     def _state(self) -> Path:
         return self.path / "state"
 

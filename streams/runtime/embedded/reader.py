@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 import msgspec
 
@@ -9,14 +10,24 @@ from streams.crawldb import keys
 from streams.crawldb.stage import CrawlDb
 from streams.errors import CrawlError
 from streams.index.sink import Hit
+from streams.monitor.meter import Meter
 from streams.monitor.reader import Query, Reader, T
-from streams.monitor.status import Snapshot, Status, crawldb_state, summarise
+from streams.monitor.snapshot import Snapshot, crawldb_state
+from streams.monitor.status import STAGES, Status, summarise
+from streams.runtime.disk import archive_folder, measure
 from streams.runtime.embedded.engine import read_control
 from streams.runtime.embedded.folder import Folder
 from streams.runtime.storage import DEFAULT_FAMILY
 from streams.stage import Table
 
 _SNAPSHOT_LIFE_SECONDS = 5.0
+
+
+def _read_snapshot(path: Path) -> Snapshot | None:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Snapshot)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
 
 
 class FolderReader(Reader):
@@ -34,27 +45,40 @@ class FolderReader(Reader):
             if row is not None:
                 yield key, row
 
-    def status(self) -> Status:
-        has_post, posted_at = bool(self._folder.posted()), self._folder.inbox.stat().st_mtime
-        if snapshot := self._running():
-            is_idle = snapshot.partitions[0].idle and not has_post and snapshot.time > posted_at
-            waiting_for = "" if is_idle else "the crawl is running"
-            return summarise(snapshot.partitions, [snapshot], {}, waiting_for)
-        view, now = self.database.views[CrawlDb.NAME], time.time()
-        state = crawldb_state(CrawlDb(Table(view, 0, 1, now), self.control))
-        limit = self.config.crawl.max_pages
-        has_queue = any(view.scan(keys.READY)) and (limit is None or state.tally.get("spent", 0) < limit)
-        if has_queue:
-            state.next_fetch_time = now
-        is_due = has_post or (state.next_fetch_time is not None and state.next_fetch_time <= now)
-        return summarise([state], [], {}, "URLs are due, and no crawl is running" if is_due else "")
+    def snapshots(self) -> list[Snapshot]:
+        snapshot = _read_snapshot(self._folder.snapshot)
+        return [snapshot] if snapshot and snapshot.age_seconds < _SNAPSHOT_LIFE_SECONDS else []
 
-    def _running(self) -> Snapshot | None:
-        try:
-            snapshot = msgspec.json.decode(self._folder.snapshot.read_bytes(), type=Snapshot)
-        except (FileNotFoundError, msgspec.DecodeError):
-            return None
-        return snapshot if snapshot.time > time.time() - _SNAPSHOT_LIFE_SECONDS else None
+    def status(self) -> Status:
+        posted, posted_at = len(self._folder.posted()), self._folder.inbox.stat().st_mtime
+        if running := self.snapshots():
+            (snapshot,) = running
+            is_idle = snapshot.partitions[0].idle and not posted and snapshot.time.timestamp() > posted_at
+            waiting_for = "" if is_idle else "the crawl is running"
+        else:
+            snapshot = self._stopped_snapshot()
+            due = snapshot.partitions[0].next_fetch_time
+            is_due = posted or (due is not None and due <= time.time())
+            waiting_for = "URLs are due, and no crawl is running" if is_due else ""
+        lag = dict.fromkeys(STAGES, 0) | snapshot.queued | {"inject": posted}
+        dead_letters = snapshot.counters.get("dead_letters", 0)
+        return summarise(self._folder.path.resolve().name, [snapshot], lag, waiting_for, dead_letters)
+
+    def _stopped_snapshot(self) -> Snapshot:
+        """The stored state, with what only the latest run could measure."""
+        view, now, config = self.database.views[CrawlDb.NAME], time.time(), self.config
+        state = crawldb_state(CrawlDb(Table(view, 0, 1, now), self.control))
+        limit = config.crawl.max_pages
+        if any(view.scan(keys.READY)) and (limit is None or state.tally.get("spent", 0) < limit):
+            state.next_fetch_time = now
+        snapshot = Meter([]).snapshot([state], self.control, 0.0)
+        snapshot.stopped = True
+        snapshot.disks = [
+            measure(each, config.disk) for each in (self._folder.path, archive_folder(config)) if each
+        ]
+        if last := _read_snapshot(self._folder.last_snapshot):
+            snapshot.counters, snapshot.latencies = last.counters, last.latencies
+        return snapshot
 
     def search(self, text: str, limit: int, access: tuple[str, ...] = ()) -> list[Hit]:
         index = self.config.index

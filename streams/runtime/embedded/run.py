@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import msgspec
 from msgspec import Struct
@@ -15,11 +16,11 @@ from streams.config import IndexConfig
 from streams.errors import CrawlError
 from streams.index.sinks import sink_opener
 from streams.monitor.meter import Meter
-from streams.monitor.status import Snapshot, crawldb_state
+from streams.monitor.snapshot import Snapshot, crawldb_state
 from streams.records.codec import UnreadableRecord, unpack
 from streams.records.control import ControlRecord
 from streams.records.fetching import FetchedContent, ParseResult, Seed
-from streams.runtime.disk import DiskWatch
+from streams.runtime.disk import DiskWatch, archive_folder
 from streams.runtime.drain import Drain, Feed
 from streams.runtime.embedded.engine import Engine
 from streams.runtime.embedded.folder import Folder, write_atomically
@@ -72,6 +73,7 @@ class Run:
         self._report = report
         self._wake = asyncio.Event()
         self._reported_at = 0.0
+        self.meter = Meter(["embedded"])
         self._feed = Feed(0, engine.index.table.view, lambda record: engine.inboxes["index"].append(record))
         self._drain = Drain(
             sink_opener(index, folder.index),
@@ -79,8 +81,10 @@ class Run:
             lambda: [self._feed],
             self._count_refusal,
             _COMMIT_SECONDS,
+            self.meter.count_searchable,
         )
-        self.meter = Meter(["embedded"])
+        config = engine.control.config
+        self._disks = [DiskWatch(each, config.disk) for each in (folder.path, archive_folder(config)) if each]
         self._stop_by = math.inf
 
     @property
@@ -103,12 +107,13 @@ class Run:
             drained.set()
             await drain
         self._engine.step(replace(conditions, fetching=False))
+        if conditions.fetching:
+            self._write(self._folder.last_snapshot, self._snapshot(idle=False))
 
     async def _crawl(self, conditions: Conditions, forever: bool, drain: asyncio.Task[None]) -> None:
         from streams.runtime.parse_role import ParseRole
 
-        engine, low_water = self._engine, 0
-        disk = DiskWatch(self._folder.path, engine.control.config.disk)
+        engine, counters, low_water = self._engine, self.meter.counters, 0
 
         def on_fetched(content: FetchedContent) -> None:
             self.meter.count_fetch(content)
@@ -118,6 +123,7 @@ class Run:
 
         def on_parsed(result: ParseResult) -> None:
             engine.results.append(result)
+            counters["parses"] += 1
             if fetcher.pending + parsing.pending <= low_water:
                 self._wake.set()
 
@@ -129,12 +135,11 @@ class Run:
                 while not (self.is_stopping or drain.done() or (engine.is_idle and not forever)):
                     self._wake.clear()
                     parsing.sync()
+                    lag_seconds, is_low = parsing.lag_seconds, any(each.is_low for each in self._disks)
                     fetcher.submit(
-                        engine.step(
-                            replace(conditions, lag_seconds=math.inf if disk.is_low else parsing.lag_seconds)
-                        )
+                        engine.step(replace(conditions, lag_seconds=math.inf if is_low else lag_seconds))
                     )
-                    self._tend(engine.crawldb.is_idle)
+                    self._tend(engine.crawldb.is_idle, fetcher.pending, parsing.pending, lag_seconds)
                     # Large batches are cheaper, so a busy pipeline is left alone until it runs low.
                     low_water = (fetcher.pending + parsing.pending) // 4
                     if engine.results or (engine.wants_another_step and not low_water):
@@ -160,18 +165,34 @@ class Run:
             engine.step(conditions)
             self._tend(idle=False)
 
-    def _tend(self, idle: bool) -> None:
+    def _tend(self, idle: bool, fetching: int = 0, parsing: int = 0, lag_seconds: float = 0.0) -> None:
         if time.monotonic() - self._reported_at < _REPORT_SECONDS:
             return
         self._reported_at = time.monotonic()
         has_post = bool(self._folder.posted())
         take_post(self._folder, self._engine)
-        state = crawldb_state(self._engine.crawldb)
-        state.idle = idle and not has_post and self._engine.is_idle and self._drain.is_done(self._feed)
-        self.meter.counters["index_writes"] = self._drain.written
-        snapshot = self.meter.snapshot([state])
-        write_atomically(self._folder.snapshot, msgspec.json.encode(snapshot))
+        snapshot = self._snapshot(idle and not has_post, lag_seconds if lag_seconds < math.inf else 0.0)
+        snapshot.queued |= {"fetch": fetching, "parse": parsing}
+        self._write(self._folder.snapshot, snapshot)
         self._report(snapshot)
 
+    def _snapshot(self, idle: bool, lag_seconds: float = 0.0) -> Snapshot:
+        engine, drain = self._engine, self._drain
+        state = crawldb_state(engine.crawldb)
+        state.idle = idle and engine.is_idle and drain.is_done(self._feed)
+        state.unsearchable = drain.unsearchable(self._feed)
+        self.meter.counters["index_writes"] = drain.written
+        snapshot = self.meter.snapshot([state], engine.control, lag_seconds)
+        snapshot.disks, snapshot.index_outage = [each.disk for each in self._disks], drain.outage_text
+        snapshot.queued = {stage: len(records) for stage, records in engine.inboxes.items()}
+        snapshot.queued["crawldb"] += len(engine.results)
+        return snapshot
+
+    @staticmethod
+    def _write(path: Path, snapshot: Snapshot) -> None:
+        # A crawl that waits out a full disk must not die of reporting it.
+        with suppress(OSError):
+            write_atomically(path, msgspec.json.encode(snapshot))
+
     def _count_refusal(self, _: object) -> None:
-        self.meter.counters["index_refusals"] += 1
+        self.meter.counters["dead_letters"] += 1

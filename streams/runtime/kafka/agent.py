@@ -101,6 +101,15 @@ class StageAgent:
         return self._app.is_restored
 
     @property
+    def records_to_restore(self) -> int:
+        tables: Any = self._app.tables
+        return max(0, int(tables.recovery.active_remaining_total())) if self._app.is_assigned else 0
+
+    def consumed(self, number: int) -> int:
+        """The sum of a partition's input offsets, as far as their batches are committed."""
+        return sum(at for source, at in self._positions.items() if source.partition == number)
+
+    @property
     def gather_seconds(self) -> float:
         return self._gathering.seconds
 
@@ -170,15 +179,10 @@ class StageAgent:
             )
 
     def _report_restore(self) -> None:
-        if (
-            self._app.is_assigned
-            and not self.is_ready
-            and time.monotonic() > self._reported_at + _PROGRESS_SECONDS
-        ):
-            recovery: Any = self._app.tables
-            if (left := recovery.recovery.active_remaining_total()) > 0:
-                self._reported_at = time.monotonic()
-                log.info("%s: restoring from the changelog, %s records to go", self.name, f"{left:,}")
+        is_time = time.monotonic() > self._reported_at + _PROGRESS_SECONDS
+        if is_time and not self.is_ready and (left := self.records_to_restore):
+            self._reported_at = time.monotonic()
+            log.info("%s: restoring from the changelog, %s records to go", self.name, f"{left:,}")
 
     async def _turn(self) -> None:
         # After a long freeze the group may have moved on without this process having heard of it.

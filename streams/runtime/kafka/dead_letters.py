@@ -1,6 +1,6 @@
 """Dead letters that have not been replayed yet. A group's offsets keep the place."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from typing import Any
 
@@ -30,6 +30,11 @@ class DeadLetter(Struct):
     time: float
     key: bytes | None
     value: bytes | None
+
+
+def count_dead_letters(cluster: Cluster, counts: Mapping[str, int]) -> int:
+    starts = cluster.next_offsets({_GROUP: places_of([Topic.DEAD_LETTERS], counts)})
+    return sum(cluster.end_offsets(starts).values()) - sum(starts.values())
 
 
 class DeadLetters:

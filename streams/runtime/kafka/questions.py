@@ -11,6 +11,8 @@ from streams.monitor.reader import Query
 from streams.stage import View
 
 SNAPSHOT = "snapshot"
+PUBLISH = "publish"
+"""The subject of a `SNAPSHOT` that the metrics topic must agree with."""
 SEARCH = "search"
 
 _PAGE_BYTES = MEBIBYTE // 2

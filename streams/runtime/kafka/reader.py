@@ -1,9 +1,9 @@
-"""Reads a crawl on a cluster by asking its workers."""
+"""Reads a crawl on a cluster from what its workers publish, and by asking them."""
 
+import math
 import time
 import uuid
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -11,12 +11,16 @@ import msgspec
 from streams.control import Control
 from streams.errors import CrawlError
 from streams.index.sink import Hit
+from streams.monitor.problems import missing_workers
 from streams.monitor.reader import Query, Reader, T
-from streams.monitor.status import STATEFUL_STAGES, PartitionState, Snapshot, Status, summarise
+from streams.monitor.snapshot import Snapshot
+from streams.monitor.status import STAGES, STATEFUL_STAGES, Status, latest_states, summarise
 from streams.runtime.kafka import questions
 from streams.runtime.kafka.broadcast import CONTROL, catch_up
 from streams.runtime.kafka.cluster import ROLE_INPUTS, Cluster
+from streams.runtime.kafka.dead_letters import count_dead_letters
 from streams.runtime.kafka.lag import Offsets, read_offsets
+from streams.runtime.kafka.metrics import Snapshots
 from streams.runtime.kafka.outbound import Outbound
 from streams.runtime.kafka.questions import Answer, Question
 from streams.runtime.kafka.tailing import Tail
@@ -26,6 +30,10 @@ _ASK_AGAIN_SECONDS = 2.0
 _PATIENCE_SECONDS = 30.0
 _ROLL_CALL_SECONDS = 2.0
 _STRAGGLER_SECONDS = 0.15
+_CONTROL_SECONDS = 0.5
+_READ = {topic for stage in STATEFUL_STAGES for topic in ROLE_INPUTS[stage]}
+"""The topics that `PartitionState.consumed` counts."""
+_ON_THEIR_WAY = "records are still on their way"
 
 
 class ClusterReader(Reader):
@@ -35,95 +43,150 @@ class ClusterReader(Reader):
         self.partitions = self._counts[Topic.INJECTED]
         self._outbound = Outbound(cluster)
         self._replies = Tail(cluster, cluster.end_offsets([(Topic.REPLIES, 0)]))
+        self._metrics = Snapshots(cluster, self.partitions)
+        self._control = Control()
+        self._control_read_at = -math.inf
         self._last_probe: Offsets | None = None
 
-    @cached_property
+    @property
     def control(self) -> Control:  # type: ignore[override]
-        return catch_up(self._cluster, Control())
+        if time.monotonic() > self._control_read_at + _CONTROL_SECONDS:
+            catch_up(self._cluster, self._control)
+            self._control_read_at = time.monotonic()
+        return self._control
 
-    def _ask(self, question: Question) -> None:
-        self._outbound.send(Topic.QUERIES, 0, None, msgspec.json.encode(question))
+    def _ask(self, asked: Sequence[Question]) -> None:
+        for question in asked:
+            self._outbound.send(Topic.QUERIES, 0, None, msgspec.json.encode(question))
         self._outbound.flush()
 
-    def _answers(self, question: Question, seconds: float) -> list[Answer]:
-        messages = self._replies.poll(max(0.0, seconds))
-        ours = (message.value() or b"" for message in messages if message.key() == question.id.encode())
-        return [msgspec.json.decode(value, type=Answer) for value in ours]
+    def _answers(self, asked: Sequence[Question], seconds: float) -> list[tuple[str, Answer]]:
+        ids = {question.id.encode(): question.id for question in asked}
+        return [
+            (ids[key], msgspec.json.decode(message.value() or b"", type=Answer))
+            for message in self._replies.poll(max(0.0, seconds))
+            if (key := message.key() or b"") in ids
+        ]
 
-    def _ask_owner(self, stage: str, about: str, partition: int, **details: Any) -> Answer:
-        question = Question(uuid.uuid4().hex, about, partition, **details)
+    def _ask_owners(self, stage: str, about: str, partitions: Iterable[int], **details: Any) -> list[Answer]:
+        asked = [Question(uuid.uuid4().hex, about, partition, **details) for partition in partitions]
+        answers: dict[str, Answer] = {}
         give_up_at = time.monotonic() + _PATIENCE_SECONDS
-        while time.monotonic() < give_up_at:
-            self._ask(question)
+        while unanswered := [question for question in asked if question.id not in answers]:
+            if time.monotonic() > give_up_at:
+                raise CrawlError(
+                    f"no worker answers for partition {unanswered[0].partition} of "
+                    f"{self._cluster.topic(stage)}; one with that role must be running"
+                )
+            self._ask(unanswered)
             again_at = time.monotonic() + _ASK_AGAIN_SECONDS
-            while time.monotonic() < again_at:
-                for answer in self._answers(question, again_at - time.monotonic()):
+            while len(answers) < len(asked) and time.monotonic() < again_at:
+                for question_id, answer in self._answers(unanswered, again_at - time.monotonic()):
                     if answer.error:
                         raise CrawlError(answer.error)
-                    return answer
-        raise CrawlError(
-            f"no worker answers for partition {partition} of {self._cluster.topic(stage)}; "
-            "one with that role must be running"
-        )
+                    answers[question_id] = answer
+        return [answers[question.id] for question in asked]
+
+    def _ask_owner(self, stage: str, about: str, partition: int, **details: Any) -> Answer:
+        return self._ask_owners(stage, about, [partition], **details)[0]
 
     def scan(self, query: Query[T], partition: int, url: str, start: bytes) -> Iterator[tuple[bytes, T]]:
+        first = self._ask_owner(query.stage, query.name, partition, subject=url, start=start)
+        yield from self._rows(query, partition, url, first)
+
+    def scan_all(self, query: Query[T], subject: str) -> list[Iterator[tuple[bytes, T]]]:
+        firsts = self._ask_owners(query.stage, query.name, range(self.partitions), subject=subject)
+        return [self._rows(query, partition, subject, first) for partition, first in enumerate(firsts)]
+
+    def _rows(self, query: Query[T], partition: int, url: str, answer: Answer) -> Iterator[tuple[bytes, T]]:
         while True:
-            answer = self._ask_owner(query.stage, query.name, partition, subject=url, start=start)
             for key, row in answer.rows:
                 yield key, msgspec.json.decode(row, type=query.row_type)
-            if not (start := answer.resume_at):
+            if not answer.resume_at:
                 return
+            answer = self._ask_owner(query.stage, query.name, partition, subject=url, start=answer.resume_at)
 
     def search(self, text: str, limit: int, access: tuple[str, ...] = ()) -> list[Hit]:
         answer = self._ask_owner("index", questions.SEARCH, 0, subject=text, limit=limit, access=access)
         return [msgspec.json.decode(row, type=Hit) for _, row in answer.rows]
 
-    def _roll_call(self) -> tuple[list[Snapshot], dict[tuple[str, int], PartitionState]]:
-        question = Question(uuid.uuid4().hex, questions.SNAPSHOT)
-        self._ask(question)
-        snapshots: list[Snapshot] = []
-        states: dict[tuple[str, int], PartitionState] = {}
-        deadline = time.monotonic() + _ROLL_CALL_SECONDS
-        while time.monotonic() < deadline:
-            for answer in self._answers(question, deadline - time.monotonic()):
-                snapshots.append(msgspec.json.decode(answer.rows[0][1], type=Snapshot))
-                states |= {(state.stage, state.partition): state for state in snapshots[-1].partitions}
-            if len(states) == len(STATEFUL_STAGES) * self.partitions:
-                deadline = min(deadline, time.monotonic() + _STRAGGLER_SECONDS)
-        return snapshots, states
-
-    def probe(self) -> Status:
-        """Idle means that two probes in a row found no work, and that no record was written between."""
-        offsets = read_offsets(self._cluster, self._counts)
-        snapshots, states = self._roll_call()
-        lag = {role: offsets.lag(topics) for role, topics in ROLE_INPUTS.items()}
-        waiting_for = self._work_left(snapshots, states, lag, offsets.ends[CONTROL] - 1)
-        previous, self._last_probe = self._last_probe, None if waiting_for else offsets
-        if not waiting_for and previous != offsets:
-            waiting_for = "records are still on their way"
-        return summarise(states.values(), snapshots, lag, waiting_for)
+    def snapshots(self) -> list[Snapshot]:
+        return self._metrics.latest()
 
     def status(self) -> Status:
-        status = self.probe()
-        return self.probe() if self._last_probe is not None and not status.idle else status
+        """From the metrics topic and the groups' offsets. It asks no worker, and writes nothing."""
+        snapshots = self.snapshots()
+        offsets = read_offsets(self._cluster, self._counts)
+        running = [each for each in snapshots if not each.stopped]
+        waiting_for = self._work_left(running, offsets)
+        consumed = sum(state.consumed for state in latest_states(running))
+        if not waiting_for and consumed != sum(
+            at for (topic, _), at in offsets.ends.items() if topic in _READ
+        ):
+            waiting_for = _ON_THEIR_WAY
+        return self._summarise(snapshots, offsets, waiting_for)
 
-    def _work_left(
-        self,
-        snapshots: list[Snapshot],
-        states: dict[tuple[str, int], PartitionState],
-        lag: dict[str, int],
-        control_position: int,
-    ) -> str:
-        if not snapshots:
+    def probe(self) -> Status:
+        """Idle means that two roll-calls in a row found no work, and that no record was written between."""
+        status = self._probe()
+        return self._probe() if self._last_probe is not None and not status.idle else status
+
+    def _probe(self) -> Status:
+        offsets = read_offsets(self._cluster, self._counts)
+        snapshots = self._roll_call(may_be_the_last=self._last_probe == offsets)
+        waiting_for = self._work_left(snapshots, offsets)
+        previous, self._last_probe = self._last_probe, None if waiting_for else offsets
+        if not waiting_for and previous != offsets:
+            waiting_for = _ON_THEIR_WAY
+        return self._summarise(snapshots, offsets, waiting_for)
+
+    def _roll_call(self, may_be_the_last: bool) -> list[Snapshot]:
+        subject = questions.PUBLISH if may_be_the_last else ""
+        asked = [Question(uuid.uuid4().hex, questions.SNAPSHOT, subject=subject)]
+        self._ask(asked)
+        snapshots: list[Snapshot] = []
+        deadline = time.monotonic() + _ROLL_CALL_SECONDS
+        while time.monotonic() < deadline:
+            for _, answer in self._answers(asked, deadline - time.monotonic()):
+                snapshots.append(msgspec.json.decode(answer.rows[0][1], type=Snapshot))
+            if not any(self._unowned(snapshots).values()):
+                deadline = min(deadline, time.monotonic() + _STRAGGLER_SECONDS)
+        return snapshots
+
+    def _unowned(self, running: Sequence[Snapshot]) -> dict[str, list[int]]:
+        owned = {(state.stage, state.partition) for each in running for state in each.partitions}
+        return {
+            stage: [number for number in range(self.partitions) if (stage, number) not in owned]
+            for stage in STATEFUL_STAGES
+        }
+
+    def _summarise(self, snapshots: Sequence[Snapshot], offsets: Offsets, waiting_for: str) -> Status:
+        running = [each for each in snapshots if not each.stopped]
+        return summarise(
+            self._cluster.config.name,
+            snapshots,
+            _lag(offsets),
+            waiting_for,
+            count_dead_letters(self._cluster, self._counts),
+            missing_workers(running, STAGES, self._unowned(running)),
+        )
+
+    def _work_left(self, running: Sequence[Snapshot], offsets: Offsets) -> str:
+        if not running:
             return "no worker is running"
-        for stage in STATEFUL_STAGES:
-            if unowned := [number for number in range(self.partitions) if (stage, number) not in states]:
+        for stage, unowned in self._unowned(running).items():
+            if unowned:
                 return f"no worker runs {stage} for partitions {', '.join(map(str, unowned))}"
-        if behind := [f"{role} by {records:,}" for role, records in lag.items() if records]:
+        if behind := [f"{role} by {records:,}" for role, records in _lag(offsets).items() if records]:
             return f"stages are behind: {', '.join(behind)}"
-        for state in states.values():
+        states, control_position = latest_states(running), offsets.ends[CONTROL] - 1
+        for state in states:
             if state.stage == "crawldb" and not (state.idle and state.control_position >= control_position):
                 return "URLs are being fetched" if state.leased else "crawldb has work left"
-        if not all(state.idle for state in states.values()):
+        if not all(state.idle for state in states):
             return "documents are waiting to be searchable"
         return ""
+
+
+def _lag(offsets: Offsets) -> dict[str, int]:
+    return {role: offsets.lag(topics) for role, topics in ROLE_INPUTS.items()}

@@ -18,6 +18,7 @@ from streams.fetch.fetcher import Fetcher
 from streams.monitor.meter import Meter
 from streams.records.codec import UnreadableRecord
 from streams.records.fetching import FetchedContent, ParseResult, Seed
+from streams.runtime.disk import DiskWatch, archive_folder
 from streams.runtime.kafka.cluster import ROLE_INPUTS, Cluster
 from streams.runtime.kafka.gathering import Gathering
 from streams.runtime.kafka.outbound import ANY_PARTITION, Outbound
@@ -58,6 +59,16 @@ class Relay(ABC):
         self._owned: set[int] = set()
         self._read_to: dict[int, int] = {}
         self._acknowledged: dict[int, int] = {}
+        self._paused: set[int] = set()
+
+    @property
+    def partitions(self) -> list[int]:
+        return sorted(self._owned)
+
+    @property
+    def disk(self) -> DiskWatch | None:
+        """The one that this role writes to."""
+        return None
 
     @abstractmethod
     def _handle(self, messages: Sequence[Message]) -> None:
@@ -87,6 +98,7 @@ class Relay(ABC):
         )
         try:
             while not stop.is_set():
+                self._pause_while_disk_is_low()
                 first = consumer.poll(_IDLE_SECONDS)
                 arrived = [] if first is None else [first, *consumer.consume(self.BATCH, gathering.seconds)]
                 for message in arrived:
@@ -103,6 +115,16 @@ class Relay(ABC):
                 self._outbound.check()
         finally:
             consumer.close()
+
+    def _pause_while_disk_is_low(self) -> None:
+        """Input that is left unread shows as lag, which stops fetching on every worker."""
+        topic, disk = self._cluster.topic(self._topic), self.disk
+        if disk is not None and disk.is_low:
+            self._consumer.pause([TopicPartition(topic, number) for number in self._owned])
+            self._paused |= self._owned
+        elif numbers := self._paused & self._owned:  # One that was taken away may come back still paused.
+            self._consumer.resume([TopicPartition(topic, number) for number in numbers])
+            self._paused -= numbers
 
     def _acknowledge(self) -> bool:
         topic = self._cluster.topic(self._topic)
@@ -163,6 +185,14 @@ class ParseRelay(Relay):
     BATCH = 100
 
     _config: Config | None = None
+    _disk: DiskWatch | None = None
+
+    @property
+    def disk(self) -> DiskWatch | None:
+        folder = archive_folder(self._control.config)
+        if folder != (self._disk and self._disk.folder):
+            self._disk = DiskWatch(folder, self._own_config.disk) if folder else None
+        return self._disk
 
     async def run(self, stop: asyncio.Event) -> None:
         self._results: list[ParseResult] = []

@@ -24,8 +24,7 @@ from streams.index.solr import SolrIndex
 from streams.index.stage import Index
 from streams.monitor.meter import Meter
 from streams.monitor.reader import QUERIES
-from streams.monitor.status import PartitionState, Snapshot, crawldb_state
-from streams.monitor.times import iso_time
+from streams.monitor.snapshot import PartitionState, Snapshot, crawldb_state
 from streams.runtime.disk import DiskWatch
 from streams.runtime.drain import Drain, Feed
 from streams.runtime.health import clear_health, report_health
@@ -35,6 +34,7 @@ from streams.runtime.kafka.broadcast import CONTROL, apply_message
 from streams.runtime.kafka.cluster import Cluster, changelog_of
 from streams.runtime.kafka.dead_letters import REFUSED_DOCUMENT
 from streams.runtime.kafka.lag import LagMonitor
+from streams.runtime.kafka.metrics import Publisher
 from streams.runtime.kafka.outbound import Outbound
 from streams.runtime.kafka.questions import Answer, Question, answer_with, read_page
 from streams.runtime.kafka.relays import FetchRelay, Injector, ParseRelay
@@ -47,7 +47,6 @@ from streams.urls.keys import url_key
 
 log = logging.getLogger(__name__)
 
-_METRICS_SECONDS = 5.0
 _HEALTH_SECONDS = 1.0
 _CALM_SECONDS = 0.5
 _RANK_AFTER_SECONDS = 30.0
@@ -87,17 +86,28 @@ class Worker:
                     kind, cluster, partitions, state, control, self._conditions, self._disk
                 )
         open_sink = sink_opener(config.index, builtin_path=None)
-        self._drain = Drain(open_sink, control, self._current_feeds, self._dead_letter, _SOLR_COMMIT_SECONDS)
+        self._drain = Drain(
+            open_sink,
+            control,
+            self._current_feeds,
+            self._dead_letter,
+            _SOLR_COMMIT_SECONDS,
+            self._meter.count_searchable,
+        )
+        self._publisher = Publisher(self._outbound, self._snapshot)
 
         self._jobs: list[Job] = [
             self._listen,
-            self._report,
+            self._publisher.run,
             self._show_health,
             *(agent.run for agent in self._agents.values()),
         ]
-        for relay in (Injector, FetchRelay, ParseRelay):
-            if relay.ROLE in roles:
-                self._jobs.append(relay(cluster, partitions, control, self._meter, config).run)
+        self._relays = [
+            relay(cluster, partitions, control, self._meter, config)
+            for relay in (Injector, FetchRelay, ParseRelay)
+            if relay.ROLE in roles
+        ]
+        self._jobs += [relay.run for relay in self._relays]
         if CrawlDb.NAME in roles:
             self._jobs += [self._lag.run, partial(end_restores, cluster, control)]
             self._jobs.append(partial(trim_inputs, cluster))
@@ -152,6 +162,7 @@ class Worker:
         )
 
     def _snapshot(self) -> Snapshot:
+        drain, agents = self._drain, self._agents
         states = [
             PartitionState(Dedup.NAME, number, each.stage.is_idle)
             for number, each in self._owned(Dedup.NAME).items()
@@ -162,18 +173,24 @@ class Worker:
             if isinstance(each.stage, CrawlDb)
         ]
         states += [
-            PartitionState(Index.NAME, feed.partition, self._drain.is_done(feed))
-            for feed in self._current_feeds()
+            PartitionState(
+                Index.NAME, each.partition, drain.is_done(each), unsearchable=drain.unsearchable(each)
+            )
+            for each in self._current_feeds()
         ]
-        self._meter.counters["index_writes"] = self._drain.written
-        return self._meter.snapshot(states)
-
-    async def _report(self, stop: asyncio.Event) -> None:
-        while not stop.is_set():
-            self._outbound.send(Topic.METRICS, 0, self._meter.name.encode(), self._metrics())
-            with suppress(TimeoutError):
-                await asyncio.wait_for(stop.wait(), _METRICS_SECONDS)
-            self._outbound.check()
+        for state in states:
+            state.consumed = agents[state.stage].consumed(state.partition)
+        self._meter.counters["index_writes"] = drain.written
+        lag_seconds = self._lag.seconds if CrawlDb.NAME in agents else 0.0
+        snapshot = self._meter.snapshot(states, self._control, lag_seconds)
+        watches = (self._disk if agents else None, *(relay.disk for relay in self._relays))
+        snapshot.disks = [watch.disk for watch in watches if watch]
+        snapshot.relayed = {relay.ROLE: relay.partitions for relay in self._relays}
+        snapshot.restoring = {
+            name: agent.records_to_restore for name, agent in agents.items() if not agent.is_ready
+        }
+        snapshot.index_outage = drain.outage_text
+        return snapshot
 
     async def _show_health(self, stop: asyncio.Event) -> None:
         try:
@@ -184,11 +201,6 @@ class Worker:
         finally:
             clear_health(self._folder)
 
-    def _metrics(self) -> bytes:
-        snapshot = self._snapshot()
-        fields = {**msgspec.structs.asdict(snapshot), "time": iso_time(snapshot.time)}
-        return msgspec.json.encode({**fields, "latencies": {"pipeline_lag_seconds": self._lag.seconds}})
-
     async def _listen(self, stop: asyncio.Event) -> None:
         starts = await asyncio.to_thread(self._cluster.end_offsets, [(Topic.QUERIES, 0)])
         replies: set[asyncio.Task[None]] = set()
@@ -197,6 +209,8 @@ class Worker:
                 for message in await asyncio.to_thread(tail.poll, 0.3):
                     if message.topic() == self._cluster.topic(Topic.CONTROL):
                         apply_message(self._control, message)
+                        if (message.key() or b"").startswith((b"Switch", b"Settings")):
+                            self._publisher.look_soon()
                         if CrawlDb.NAME in self._agents:
                             self._agents[CrawlDb.NAME].wake()
                     else:
@@ -220,7 +234,10 @@ class Worker:
 
     async def _answer(self, question: Question) -> Answer | None:
         if question.about == questions.SNAPSHOT:
-            return answer_with([self._snapshot()])
+            snapshot = self._snapshot()
+            if question.subject == questions.PUBLISH:
+                await self._publisher.confirm(snapshot)
+            return answer_with([snapshot])
         if question.about == questions.SEARCH and question.partition in self._owned(Index.NAME):
             if not (self._index.enabled and self._index.solr):
                 raise CrawlError("the workers write to no search index; start them with --solr URL")

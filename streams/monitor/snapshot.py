@@ -1,0 +1,147 @@
+"""What a worker says about itself. On a cluster, this is the JSON of the `metrics` topic."""
+
+import math
+import time
+from datetime import datetime
+from itertools import islice
+
+from msgspec import Struct, field
+
+from streams.control import Control
+from streams.crawldb import keys
+from streams.crawldb.stage import CrawlDb
+from streams.crawldb.tallies import ranked_hosts, read_tally
+from streams.monitor.counts import commonest_failure
+from streams.monitor.latency import Histogram
+from streams.urls.keys import key_url
+
+HOSTS_SHOWN = 5
+MOST_PAUSES_SHOWN = 100
+
+
+class Overdue(Struct):
+    url: str
+    due_since: float
+
+
+class FailingHost(Struct):
+    host: str
+    failures: int
+    reason: str
+
+
+class Backoff(Struct):
+    """Hosts that have URLs due and may not be asked yet. `host` is the first that may."""
+
+    hosts: int
+    host: str
+    until: float
+
+
+class PartitionState(Struct, omit_defaults=True):
+    stage: str
+    partition: int
+    idle: bool
+    consumed: int = 0
+    """The sum of the input offsets that these figures reflect."""
+    tally: dict[str, int] = field(default_factory=dict)
+    leased: int = 0
+    next_fetch_time: float | None = None
+    unranked: bool = False
+    control_position: int = -1
+    most_overdue: Overdue | None = None
+    failing_hosts: list[FailingHost] = field(default_factory=list)
+    backoff: Backoff | None = None
+    unsearchable: int = 0
+
+
+class Disk(Struct):
+    path: str
+    free_bytes: int
+    is_low: bool
+
+
+class Latencies(Struct):
+    pipeline_lag_seconds: float = 0.0
+    searchable: Histogram = field(default_factory=Histogram)
+    """From discovery to searchable, since the worker started."""
+    searchable_lately: Histogram = field(default_factory=Histogram)
+
+
+class Holds(Struct, omit_defaults=True):
+    """What the control records hold back."""
+
+    paused: list[str] = field(default_factory=list)
+    max_pages: int | None = None
+    restoring_backup: bool = False
+    index_is_behind: bool = False
+
+
+class Snapshot(Struct):
+    worker: str
+    time: datetime
+    roles: list[str]
+    counters: dict[str, int]
+    rates: dict[str, float]
+    partitions: list[PartitionState]
+    latencies: Latencies = field(default_factory=Latencies)
+    busiest_hosts: dict[str, float] = field(default_factory=dict)
+    disks: list[Disk] = field(default_factory=list)
+    holds: Holds = field(default_factory=Holds)
+    relayed: dict[str, list[int]] = field(default_factory=dict)
+    """The partitions of the roles that have no state."""
+    restoring: dict[str, int] = field(default_factory=dict)
+    """For each stage that is not ready, the changelog records that it has yet to read."""
+    index_outage: str = ""
+    queued: dict[str, int] = field(default_factory=dict)
+    """An embedded crawl's lag."""
+    stopped: bool = False
+
+    @property
+    def pages_per_second(self) -> float:
+        return self.rates.get("fetches", 0.0)
+
+    @property
+    def age_seconds(self) -> float:
+        return time.time() - self.time.timestamp()
+
+
+def holds_of(control: Control) -> Holds:
+    # A restore holds fetching through backlogs of partitions below zero.
+    full = [number for number, backlog in control.backlogs.items() if backlog.full]
+    return Holds(
+        paused=control.paused[:MOST_PAUSES_SHOWN],
+        max_pages=control.config.crawl.max_pages,
+        restoring_backup=any(number < 0 for number in full),
+        index_is_behind=any(number >= 0 for number in full),
+    )
+
+
+def crawldb_state(stage: CrawlDb) -> PartitionState:
+    graph, view = stage.graph, stage.table.view
+    retry, recrawl, overdue = map(graph.first_slot, (keys.RETRY, keys.RECRAWL, keys.OVERDUE))
+    timers = [keys.slot_time(slot) for slot in (retry, recrawl) if slot]
+    oldest = min(filter(None, (retry, recrawl, overdue)), key=keys.slot_time, default=None)
+    since = keys.slot_time(oldest) if oldest else math.inf
+    failing = []
+    for _, host in islice(ranked_hosts(view, keys.BY_FAILURES), HOSTS_SHOWN):
+        tally = read_tally(view, host)
+        failing.append(FailingHost(host, tally["failing"], commonest_failure(tally)))
+    resting, first = stage.frontier.resting
+    return PartitionState(
+        stage=stage.NAME,
+        partition=stage.table.partition,
+        idle=stage.is_idle,
+        tally=dict(+graph.tally),
+        leased=stage.frontier.leased_count,
+        next_fetch_time=min(filter(None, (*timers, stage.frontier.next_resumption)), default=None),
+        unranked=graph.first_due(keys.RESCORE) is not None,
+        control_position=stage.control_position,
+        most_overdue=(
+            Overdue(key_url(oldest[keys.TIMED_SLOT_BYTES :]), since)
+            if oldest and since <= time.time()
+            else None
+        ),
+        failing_hosts=failing,
+        backoff=Backoff(resting, first[1], first[0]) if first else None,
+    )

@@ -6,7 +6,10 @@ import signal
 import time
 from pathlib import Path
 
-from streams.runtime.kafka.cluster import ALL_TOPICS
+from streams.crawldb.stage import CrawlDb
+from streams.dedup.stage import Dedup
+from streams.index.stage import Index
+from streams.runtime.kafka.cluster import ALL_TOPICS, changelog_of
 from streams.services.daemon import Daemon
 from streams.services.launcher import up
 from tests.faults import crashing_worker
@@ -87,6 +90,9 @@ class TroubledCluster(Cluster):
     def send_garbage(self):
         for topic in ALL_TOPICS:
             self.produce(topic, self.random.randbytes(40), b"\xc3\x01", key=self.random.randbytes(4))
+        for stage in (CrawlDb, Dedup, Index):
+            for first_byte in stage.FACTS:
+                self.produce(changelog_of(stage.NAME), b"garbage", key=first_byte + b"\x8a")
 
 
 OTHER_MISHAPS = (

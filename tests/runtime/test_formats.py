@@ -7,13 +7,16 @@ import pytest
 
 from streams.config import KafkaConfig
 from streams.control import Control
+from streams.crawldb.stage import CrawlDb
 from streams.dedup.stage import Dedup
 from streams.errors import CrawlError
+from streams.index.stage import Index
 from streams.records.codec import encode
 from streams.records.control import Epoch
 from streams.runtime.formats import STATE_FORMAT
 from streams.runtime.kafka.changelog import EPOCH, Partition, changelog_headers, read_logged
 from streams.runtime.kafka.cluster import Cluster
+from streams.stage import Effects
 from tests.fixtures.refresh import FIXTURES, READERS, layout
 from tests.support.runtimes import streamcrawl
 
@@ -110,6 +113,26 @@ def test_a_stray_record_is_passed_over_but_a_newer_one_is_not(tmp_path):
 
     assert partition.offset == 1
     partition.close()
+
+
+@pytest.mark.parametrize("sees_the_stray", [True, False])
+@pytest.mark.parametrize("kind", [CrawlDb, Dedup, Index])
+def test_the_repair_of_a_stray_record_with_a_fact_s_prefix_is_restored(tmp_path, kind, sees_the_stray):
+    owner, heir = (Partition(tmp_path / name, kind, 1, Control(), 0) for name in ("owner", "heir"))
+    epoch = owner.new_epoch()
+    headers = changelog_headers(owner.version)
+    start = read_logged(0, EPOCH, epoch, headers)
+    strays = [read_logged(n, first + b"\x8a", b"garbage", ()) for n, first in enumerate(kind.FACTS, 1)]
+    owner.restore([start, *strays])
+    batch = owner.prepare(Effects([], {}, []), watermark=True)
+    *repairs, watermark = (read_logged(n, *record, headers) for n, record in enumerate(batch.records, 100))
+    assert len(repairs) == len(strays)
+
+    # The owner died before its watermark, or compaction has taken the strays away.
+    heir.restore([start, *strays, *repairs] if sees_the_stray else [start, *repairs, watermark])
+
+    assert heir.take_over() == []
+    owner.close(), heir.close()
 
 
 @pytest.mark.parametrize(("headers", "cause"), [(NEWER_HEADERS, f"format {NEWER}"), ([], "did not write")])

@@ -134,6 +134,7 @@ class Partition:
         self._check_formats(records)
         epoch, offset = self.epoch, self.offset
         facts: list[tuple[bytes, bytes | None]] = []
+        fact_keys: set[bytes] = set()
         unsent: list[bytes] = []
         rows: dict[bytes, bytes | None] = {}
         for record in records:
@@ -144,7 +145,7 @@ class Partition:
                 self._spoiled.add(key)
                 rows[_SPOILED + key] = b""
                 continue
-            if key in self._spoiled:
+            if was_spoiled := key in self._spoiled:
                 self._spoiled.discard(key)
                 rows[_SPOILED + key] = None
             if key == EPOCH:
@@ -160,8 +161,12 @@ class Partition:
                     value := self._large.join(key, value or b"", rows)
                 ):
                     continue
-                facts.append((key, value))
-                unsent.append(key)
+                # A delete of nothing may be the repair of a stray record, whose key no stage can read.
+                if changes := value is not None or key in fact_keys or self.view.get(key) is not None:
+                    facts.append((key, value))
+                    fact_keys.add(key)
+                if changes or not was_spoiled:
+                    unsent.append(key)
         stage = self.new_stage()
         stage.restore(facts)
         self._write(stage.table.take_effects(), rows, unsent, offset)

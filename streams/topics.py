@@ -20,6 +20,7 @@ CHANGES_KEPT_SECONDS = 30 * DAY
 
 class Topic(StrEnum):
     SEEDS = "seeds"
+    REJECTED_SEEDS = "rejected-seeds"
     INJECTED = "injected"
     FETCH_REQUESTS = "fetch-requests"
     FETCHED_CONTENT = "fetched-content"

@@ -39,7 +39,7 @@ def _folder_changes(target: FolderTarget, follow: bool) -> Iterator[object]:
 def _readable(config: KafkaConfig, topic: str, message: Any) -> list[object]:
     value = message.value() or b""
     try:
-        if topic in (Topic.METRICS, Topic.QUERIES, Topic.REPLIES):
+        if topic in (Topic.REJECTED_SEEDS, Topic.METRICS, Topic.QUERIES, Topic.REPLIES):
             return [msgspec.json.decode(value)]
         if topic != Topic.DEAD_LETTERS:
             return unpack(unframe(config, value) or b"")
@@ -57,7 +57,8 @@ def _topic_records(target: Any, name: str, follow: bool) -> Iterator[object]:
     topic = name.removeprefix(cluster.topic(""))
     if topic not in ALL_TOPICS:
         raise UsageError(f"there is no topic {name!r}; choose from {', '.join(ALL_TOPICS)}")
-    places = places_of([topic], cluster.require_crawl())
+    found = cluster.describe([topic])  # A seed producer may not see the others.
+    places = places_of([topic], {topic: found[topic].partitions} if found else cluster.require_crawl())
     with Tail(cluster, cluster.start_offsets(places)) as source:
         for message in source.read_to(cluster.end_offsets(places)):
             yield from _readable(cluster.config, topic, message)

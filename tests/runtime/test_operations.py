@@ -49,11 +49,20 @@ def test_producers_are_held_to_the_operator_s_limits_and_refusals_can_be_replaye
     causes = {letter["value"]: letter["cause"] for letter in cluster.json("dead-letters", "list")}
     assert "seeds.allow" in causes.pop(theirs.url("/")) and "seeds.modes" in causes.pop(json.dumps(overwrite))
     assert not causes and not theirs.log
+    told = [each["seeds"][0]["cause"] for each in cluster.json("tail", "rejected-seeds")]
+    assert sorted(cause.rpartition(" ")[2] for cause in told) == ["seeds.allow", "seeds.modes"]
 
     cluster.reconfigure("--set", "seeds.allow=[]")
     assert cluster.json("dead-letters", "replay") == [{"replayed": 2}]
     assert set(cluster.finish().documents()) == {ours.url("/"), theirs.url("/")}
-    assert [letter["value"] for letter in cluster.json("dead-letters", "list")] == [json.dumps(overwrite)]
+    # The replayed ones are gone from the topic, so no expiry of offsets can bring them back.
+    for command in (("dead-letters", "list"), ("tail", "dead-letters")):
+        assert [letter["value"] for letter in cluster.json(*command)] == [json.dumps(overwrite)]
+
+    cluster.produce("seeds", b"ftp://nothing\n" * 500, key=b"k" * 992_700)
+    assert len(cluster.finish().json("dead-letters", "list")) == 2
+    last = cluster.json("tail", "rejected-seeds")[-1]
+    assert (last["rejected"], len(last["seeds"]), last["key"]) == (500, 100, "k" * 500)
 
 
 def test_a_document_that_solr_refuses_is_dead_lettered_alone_and_replayed(
@@ -62,17 +71,18 @@ def test_a_document_that_solr_refuses_is_dead_lettered_alone_and_replayed(
     site = serve(
         pages={
             "/": html("Home", "", {"/a": ""}),
-            "/a": html("A", "text", head='<meta name="description" content="a">'),
+            "/a": html("7", "text"),
         }
     )
-    lax, strict = '<field name="description"', '<field required="true" name="description"'
+    lax = "</schema>"
+    strict = f'<field name="number" type="long"/><copyField source="title" dest="number"/>{lax}'
     cluster.solr = make_solr_core(edit_schema=lambda schema: schema.replace(lax, strict))
 
     cluster.crawl(site.url("/"))
 
     assert [each["url"] for each in solr_documents(cluster.solr)] == [site.url("/a")]
     (letter,) = cluster.json("dead-letters", "list")
-    assert json.loads(letter["value"])["url"] == site.url("/") and "description" in letter["cause"]
+    assert json.loads(letter["value"])["url"] == site.url("/") and "title" in letter["cause"]
 
     base, _, core = cluster.solr.rpartition("/")
     schema = services_folder / "services" / "solr" / "home" / core / "conf" / "schema.xml"

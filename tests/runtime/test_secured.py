@@ -4,7 +4,7 @@ import asyncio
 import json
 import signal
 from base64 import b64encode
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 from aiokafka import AIOKafkaClient
@@ -14,6 +14,7 @@ from streams.config import KafkaConfig
 from streams.runtime.kafka import faust_internals  # noqa: F401  It mends aiokafka.
 from streams.runtime.kafka.cluster import ALL_TOPICS, ROLE_INPUTS, Cluster, places_of
 from streams.runtime.kafka.lag import read_offsets
+from streams.runtime.kafka.outbound import Outbound
 from streams.runtime.kafka.refusals import Refused
 from streams.runtime.kafka.tailing import Tail
 from tests.services.secured_broker import PASSWORD, finish, running
@@ -81,9 +82,23 @@ def test_a_crawl_needs_only_what_the_plan_lists(broker, connect, serve, tmp_path
 
     assert run("topics", "check") == []
     with worker(broker.environment("news", "workers"), tmp_path):
-        run("inject", site.url("/"), env=broker.environment("news", "seed-producers", "scram-sha-256"))
+        producer = broker.environment("news", "seed-producers", "scram-sha-256")
+        run("inject", site.url("/"), env=producer)
+        outbound = Outbound(connect("news", "seed-producers"))
+        outbound.send("seeds", 1, b"batch 7", f"{site.url('/')}\nftp://nothing".encode())
+        outbound.flush()
         rows = crawled()
         run("status")
+
+    (told,) = run("tail", "rejected-seeds", env=producer)
+    assert (told["key"], told["partition"], told["rejected"]) == ("batch 7", 1, 1)
+    assert told["seeds"][0]["index"] == 1 and "ftp" in told["seeds"][0]["cause"]
+    with closing(connect("news", "seed-producers").consumer("seed-producers.sport")) as consumer:
+        consumer.subscribe(["news.rejected-seeds"])
+        assert json.loads(until(lambda: consumer.poll(1)).value()) == told
+    assert "delete records from the topic news.dead-letters" in failure("dead-letters", "replay", env=reader)
+    assert run("dead-letters", "replay", env=broker.environment("news", "workers")) == [{"replayed": 1}]
+    assert run("dead-letters", "list") == []
     assert {row["url"]: row["status"] for row in rows} == dict.fromkeys(map(site.url, site.pages), "fetched")
 
     # As when the offsets have expired. By then no fetch request would be left, so that group stays.
@@ -97,7 +112,8 @@ def test_a_crawl_needs_only_what_the_plan_lists(broker, connect, serve, tmp_path
 
     cluster = connect("news", "workers")
     places = places_of(ALL_TOPICS, cluster.require_crawl())
-    with Tail(cluster, dict.fromkeys(places, 0)) as tail:
+    starts = cluster.start_offsets(places)
+    with Tail(cluster, starts) as tail:
         said += [repr((each.value(), each.headers())) for each in tail.read_to(cluster.end_offsets(places))]
     everything = "".join(said) + (tmp_path / "worker.log").read_text()
     assert "via SCRAM-SHA-512" in everything
@@ -107,11 +123,11 @@ def test_a_crawl_needs_only_what_the_plan_lists(broker, connect, serve, tmp_path
     consumed = read_offsets(cluster, cluster.require_crawl()).consumed
     with pytest.raises(Refused, match="delete records from the topic news"):
         connect("news", "readers").trim(consumed)
-    assert not any(cluster.start_offsets(places).values())
+    assert cluster.start_offsets(places) == starts
     cluster.trim(consumed)
     for_a_day = {place: 0 for place in consumed if place[0] in ("fetch-requests", "fetched-content")}
     assert any(map(consumed.get, for_a_day)) and any((consumed | for_a_day).values())
-    assert cluster.start_offsets(places) == dict.fromkeys(places, 0) | consumed | for_a_day
+    assert cluster.start_offsets(places) == starts | consumed | for_a_day
 
 
 @pytest.mark.parametrize(

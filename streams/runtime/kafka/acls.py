@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from streams.config import KafkaConfig
-from streams.runtime.kafka.plan import READERS, ROLE_INPUTS, UNTIL_READ, prefix_of
+from streams.runtime.kafka.plan import READERS, ROLE_INPUTS, SEED_PRODUCERS, UNTIL_READ, prefix_of
 from streams.topics import Topic
 
 
@@ -27,10 +27,16 @@ def plan_acls(config: KafkaConfig) -> list[Acl]:
     return [
         Acl("workers", "topic", "prefixed", prefix, ("Read", "Write", "DescribeConfigs")),
         Acl("workers", "group", "prefixed", prefix, ("Read",)),
-        # For trimming. Delete also lets a user delete the topic, so the changelogs are left out.
-        *(Acl("workers", "topic", "literal", prefix + topic, ("Delete",)) for topic in UNTIL_READ),
+        # For trims and replays. Delete also lets a user delete the topic, so the changelogs are left out.
+        *(
+            Acl("workers", "topic", "literal", prefix + topic, ("Delete",))
+            for topic in (*UNTIL_READ, Topic.DEAD_LETTERS)
+        ),
         Acl("readers", "topic", "prefixed", prefix, ("Read", "DescribeConfigs")),
         Acl("readers", "topic", "literal", prefix + Topic.QUERIES, ("Write",)),
         Acl("readers", "group", "prefixed", prefix, ("Describe",)),
         Acl("seed-producers", "topic", "literal", prefix + Topic.SEEDS, ("Write",)),
+        Acl("seed-producers", "topic", "literal", prefix + Topic.REJECTED_SEEDS, ("Read",)),
+        Acl("seed-producers", "group", "prefixed", prefix + SEED_PRODUCERS, ("Read",)),
+        Acl("seed-producers", "group", "literal", prefix + READERS, ("Describe",)),  # For `tail`.
     ]

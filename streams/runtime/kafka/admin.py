@@ -22,7 +22,7 @@ class FoundTopic(NamedTuple):
     partitions: int
     replicas: int
     forbidden: frozenset[str]
-    """Those of "read" and "write" that this user may not do."""
+    """Those of "read", "write" and "delete" that this user may not do."""
 
 
 class Admin:
@@ -113,4 +113,4 @@ class Admin:
 def _forbidden(description: Any) -> frozenset[str]:
     """A broker that reports no operations is taken to allow all."""
     allowed = {operation.name.lower() for operation in description.authorized_operations or ()}
-    return frozenset({"read", "write"} - allowed if allowed and "all" not in allowed else ())
+    return frozenset({"read", "write", "delete"} - allowed if allowed and "all" not in allowed else ())

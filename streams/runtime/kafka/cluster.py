@@ -200,10 +200,13 @@ class Cluster:
 
     def trim(self, consumed: Mapping[Place, int]) -> None:
         """Delete the records below these offsets, from those topics that are kept until read."""
+        self.delete_records({place: offset for place, offset in consumed.items() if place[0] in UNTIL_READ})
+
+    def delete_records(self, offsets: Mapping[Place, int]) -> None:
         below = [
             TopicPartition(self.topic(topic), partition, offset)
-            for (topic, partition), offset in consumed.items()
-            if topic in UNTIL_READ and offset > 0  # To Kafka, -1 means everything.
+            for (topic, partition), offset in offsets.items()
+            if offset > 0  # To Kafka, -1 means everything.
         ]
         if below:
             # One that has seen a broker's restart can time out for ever.

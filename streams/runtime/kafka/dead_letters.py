@@ -1,16 +1,15 @@
-"""Dead letters that have not been replayed yet. A group's offsets keep the place."""
+"""Dead letters. A replay deletes them, because Kafka would forget a group's offsets before the letters."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import closing
 from typing import Any
 
-from confluent_kafka import KafkaException, TopicPartition
 from msgspec import Struct
 
 from streams.errors import CrawlError
 from streams.records.indexing import Rewrite
 from streams.runtime.kafka.cluster import Cluster, places_of
 from streams.runtime.kafka.outbound import Outbound
+from streams.runtime.kafka.refusals import denied
 from streams.runtime.kafka.tailing import Tail
 from streams.stage import Output
 from streams.topics import CARRIES, Topic
@@ -18,8 +17,6 @@ from streams.urls.keys import key_url, url_partition
 
 REFUSED_DOCUMENT = -1
 """The offset of a dead letter that holds a document, and no message."""
-
-_GROUP = "dead-letters"
 
 
 class DeadLetter(Struct):
@@ -33,7 +30,7 @@ class DeadLetter(Struct):
 
 
 def count_dead_letters(cluster: Cluster, counts: Mapping[str, int]) -> int:
-    starts = cluster.next_offsets({_GROUP: places_of([Topic.DEAD_LETTERS], counts)})
+    starts = cluster.start_offsets(places_of([Topic.DEAD_LETTERS], counts))
     return sum(cluster.end_offsets(starts).values()) - sum(starts.values())
 
 
@@ -42,7 +39,7 @@ class DeadLetters:
         self._cluster = cluster
         self._counts = cluster.require_crawl()
         places = places_of([Topic.DEAD_LETTERS], self._counts)
-        self._starts = cluster.next_offsets({_GROUP: places})
+        self._starts = cluster.start_offsets(places)
         self._ends = cluster.end_offsets(places)
 
     def __iter__(self) -> Iterator[DeadLetter]:
@@ -61,6 +58,9 @@ class DeadLetters:
 
     def replay(self) -> int:
         """Send each back where it came from. One that fails again becomes a new dead letter."""
+        if "delete" in self._cluster.describe([Topic.DEAD_LETTERS])[Topic.DEAD_LETTERS].forbidden:
+            name = self._cluster.topic(Topic.DEAD_LETTERS)
+            raise denied(self._cluster.config, f"delete records from the topic {name}")
         outbound, count = Outbound(self._cluster), 0
         for letter in self:
             topic = letter.topic.removeprefix(self._cluster.topic(""))
@@ -76,17 +76,10 @@ class DeadLetters:
                 continue
             count += 1
         outbound.flush()
-        ends = [
-            TopicPartition(self._cluster.topic(topic), number, end)
-            for (topic, number), end in self._ends.items()
-        ]
         try:
-            with closing(self._cluster.consumer(_GROUP)) as consumer:
-                consumer.commit(offsets=ends, asynchronous=False)
-        except KafkaException as error:
-            raise CrawlError(
-                f"the dead letters were replayed, but stay listed: {error.args[0].str()}"
-            ) from error
+            self._cluster.delete_records(self._ends)
+        except CrawlError as error:
+            raise CrawlError(f"the dead letters were replayed, but stay listed: {error}") from error
         return count
 
 

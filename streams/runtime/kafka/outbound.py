@@ -22,6 +22,7 @@ ANY_PARTITION = -1
 DELIVERY_SECONDS = 60
 
 _PACKED_BYTES = 512 * 1024
+_LONGEST_KEY = 64 * 1024  # With a longer one, a part of a dead letter might not fit into a message.
 
 
 class Outbound:
@@ -102,7 +103,7 @@ class Outbound:
         self, topic: str, partition: int, offset: int, key: bytes | None, value: bytes | None, cause: str
     ) -> None:
         headers = {"topic": topic, "partition": str(partition), "offset": str(offset), "cause": cause[:1000]}
-        self.send(Topic.DEAD_LETTERS, 0, key, value, headers)
+        self.send(Topic.DEAD_LETTERS, 0, key and key[:_LONGEST_KEY], value, headers)
 
     def check(self) -> None:
         """Raise if a record that was sent earlier has failed."""

@@ -29,6 +29,8 @@ ROLE_INPUTS: dict[str, tuple[Topic, ...]] = {
 INPUTS = tuple(chain(*ROLE_INPUTS.values()))
 READERS = "readers"
 """The group of those who read at offsets of their own. It never has members."""
+SEED_PRODUCERS = "seed-producers"
+"""How the names of the groups start in which producers read their rejections."""
 
 
 def changelog_of(stage: str) -> str:
@@ -38,7 +40,14 @@ def changelog_of(stage: str) -> str:
 ALL_TOPICS = (*Topic, *map(changelog_of, STATEFUL_STAGES))
 ANY_PARTITIONS = (Topic.SEEDS, Topic.DEAD_LETTERS)
 
-_SINGLE_PARTITION = (Topic.CONTROL, Topic.DEAD_LETTERS, Topic.METRICS, Topic.QUERIES, Topic.REPLIES)
+_SINGLE_PARTITION = (
+    Topic.REJECTED_SEEDS,
+    Topic.CONTROL,
+    Topic.DEAD_LETTERS,
+    Topic.METRICS,
+    Topic.QUERIES,
+    Topic.REPLIES,
+)
 _COMPACTED = (Topic.CONTROL, *map(changelog_of, STATEFUL_STAGES))
 # Leases recover the first two, and a question is asked again.
 _EXPENDABLE_SECONDS: dict[str, int] = {
@@ -55,6 +64,7 @@ _PERCENT_OF_TOPIC_BYTES: dict[str, int] = {
     Topic.PARSE_RESULTS: 50,
     Topic.PAGE_UPDATES: 50,
     Topic.OUTLINK_SCORES: 25,
+    Topic.REJECTED_SEEDS: 1,
     Topic.CONTROL: 1,
     Topic.METRICS: 1,
     Topic.QUERIES: 1,

@@ -24,6 +24,7 @@ from streams.runtime.kafka.gathering import Gathering
 from streams.runtime.kafka.outbound import ANY_PARTITION, Outbound
 from streams.runtime.kafka.parts import Joiner
 from streams.runtime.kafka.registry import unframe
+from streams.runtime.kafka.rejections import rejection
 from streams.runtime.parse_role import ParseRole
 from streams.stage import Output
 from streams.topics import Topic, read_records
@@ -162,8 +163,8 @@ class Injector(Relay):
     def _handle(self, messages: Sequence[Message]) -> None:
         outputs, vetting = [], SeedVetting(self._control.config.seeds)
         for message in messages:
-            causes = []
-            for given in parse_seed_message(message.value() or b""):
+            causes = {}
+            for index, given in enumerate(parse_seed_message(message.value() or b"")):
                 seed = vetting.vet(given) if isinstance(given, Seed) else given
                 if isinstance(seed, Seed):
                     # The message's own time, by which a replay is known. A producer's clock may be ahead.
@@ -171,10 +172,12 @@ class Injector(Relay):
                     seed.url = self._control.rewrite(seed.url)
                     outputs.append(Output(Topic.INJECTED, url_partition(seed.url, self._partitions), seed))
                 else:
-                    causes.append(str(seed))
+                    causes[index] = str(seed)
             if causes:
-                log.warning("bad seed at offset %s of %s: %s", message.offset(), message.topic(), causes[0])
-                self._dead_letter(message, "; ".join(causes[:10]))
+                first = list(causes.values())[:10]
+                log.warning("bad seed at offset %s of %s: %s", message.offset(), message.topic(), first[0])
+                self._dead_letter(message, "; ".join(first))
+                self._outbound.send(Topic.REJECTED_SEEDS, 0, None, rejection(message, causes))
         self._meter.counters["seeds"] += len(outputs)
         self._outbound.send_records(outputs)
         self._outbound.flush()

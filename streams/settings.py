@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -42,6 +43,20 @@ _LARGEST_FILE = 16 << 20
 
 WORKERS_OWN = ("kafka.", "index.solr", "index.enabled", "index.writer", "parse.processes", "disk.")
 """How the names of each worker's own settings start. All others are the whole cluster's."""
+
+DESTINATION = ("index.solr", "index.writer")
+"""How the names start of those that say where the documents go."""
+
+# In a Solr URL a lone user is an API key. A plugin's target may be any text.
+_LOGINS = {
+    "index.solr": re.compile(r"(?<=://).*@", re.DOTALL),
+    "index.writer_target": re.compile(r"(?<=://)[^/:@]*:[^/]*@"),
+}
+_SECRET_NAMES = [name for name in _TYPES if name.endswith("secret")]
+_MAY_HOLD_PASSWORDS = (
+    *(*_LOGINS, *_SECRET_NAMES),
+    *("fetch.proxy", "fetch.credentials", "kafka.brokers", "kafka.schema_registry"),
+)
 
 PROVISIONAL = 0.0
 """The time of a cluster's settings that its first worker may still add to."""
@@ -85,13 +100,13 @@ def read_value(name: str, value: object, where: str, folder: Path = Path()) -> A
     """Text becomes the setting's type, a lone value a list of one, and a path an absolute one."""
     if name not in _TYPES:
         raise _unknown(name, _TYPES, where)
-    kind, given = _TYPES[name], value
+    kind, shown = _TYPES[name], "what was given" if name in _MAY_HOLD_PASSWORDS else repr(value)
     if isinstance(value, str):
         value = value.strip()
         if value.lower() == "none" and type(None) in get_args(kind):
             return None
         if _is_list(kind):
-            value = _read_list(value, where)
+            value = _read_list(value, where, shown)
         elif _choices(kind):
             value = value.lower()
         elif name in RULE_FILES:
@@ -104,16 +119,16 @@ def read_value(name: str, value: object, where: str, folder: Path = Path()) -> A
     except msgspec.ValidationError as error:
         choices = _choices(kind)
         cause = f"expected one of {', '.join(choices)}" if choices else str(error).replace("`", "").lower()
-        raise UsageError(f"{where}: {name} cannot be {given!r}: {cause}") from None
+        raise UsageError(f"{where}: {name} cannot be {shown}: {cause}") from None
 
 
-def _read_list(text: str, where: str) -> Any:
+def _read_list(text: str, where: str, shown: str) -> Any:
     if not text.startswith("["):
         return [text] if text else []
     try:
         return tomllib.loads(f"list = {text}")["list"]
     except tomllib.TOMLDecodeError:
-        raise UsageError(f'{where}: write a list as in TOML, such as ["a", "b"], not {text}') from None
+        raise UsageError(f'{where}: write a list as in TOML, such as ["a", "b"], not {shown}') from None
 
 
 def from_file(path: str) -> Values:
@@ -185,18 +200,24 @@ def _nest(values: Values) -> dict[str, dict[str, Any]]:
 
 
 def to_config(values: Values) -> Config:
-    from streams.fetch.settings import check_fetch_config
+    from streams.fetch.settings import check_fetch_config, check_secret_name
+    from streams.index.solr_access import split_solr_url
     from streams.parse.settings import check_parse_config
 
     config = msgspec.convert(_nest(values), Config)
     check_fetch_config(config.fetch)
     check_parse_config(config)
+    for name in _SECRET_NAMES:
+        if values.get(name):
+            check_secret_name(name, values[name])
+    if config.index.solr:
+        split_solr_url(config.index.solr)  # In any other form, a password could not be found and left out.
     UrlRules(config), Rewriter(config)  # Making them checks them.
     if config.schedule.min_seconds > config.schedule.max_seconds:
         raise UsageError("schedule.min_seconds is above schedule.max_seconds")
-    for name in ("include", "exclude"):
-        if "" in getattr(config.crawl, name):
-            raise UsageError(f"crawl.{name} has an empty pattern, which would match every URL")
+    for name in ("crawl.include", "crawl.exclude", "seeds.allow"):
+        if {"", "^", "$"}.intersection(value_in(config, name)):
+            raise UsageError(f"{name} has an empty pattern, which would match every URL")
     return config
 
 
@@ -211,8 +232,17 @@ def remembered(control: Control) -> Values:
     return flatten(json.loads(control.settings.values)) if control.settings else {}
 
 
+def without(values: Values, prefixes: tuple[str, ...]) -> Values:
+    return {name: value for name, value in values.items() if not name.startswith(prefixes)}
+
+
+def without_logins(values: Values) -> Values:
+    """All that is stored or shown passes through here. `to_config` refuses a password anywhere else."""
+    return values | {name: login.sub("", values[name]) for name, login in _LOGINS.items() if name in values}
+
+
 def to_record(values: Values, now: float) -> Settings:
-    return Settings(now, json.dumps(_nest(values), sort_keys=True))
+    return Settings(now, json.dumps(_nest(without_logins(values)), sort_keys=True))
 
 
 def describe(values: Values) -> str:
@@ -222,7 +252,7 @@ def describe(values: Values) -> str:
         ).decode()
         return text if len(text) <= 200 else f"{text[:200]}..."
 
-    return ", ".join(f"{name}={shown(name, value)}" for name, value in sorted(values.items()))
+    return ", ".join(f"{name}={shown(name, value)}" for name, value in sorted(without_logins(values).items()))
 
 
 def confine_delay(control: Control, records: Sequence[Struct], now: float) -> Settings | None:

@@ -55,10 +55,12 @@ def adopt(options: Namespace) -> None:
     with closing(SolrIndex(structs.replace(given.index, id_style="url"))) as index:
         index.check()
     # A crawl that has yet to start remembers no rules, so those given here count too.
-    config = settings.to_config(settings.remembered(target.control()) | given_values(options))
+    values = given_values(options)
+    config = settings.to_config(settings.remembered(target.control()) | values)
+    solr = {name: value for name, value in values.items() if name.startswith("index.solr")}
     counts = _Counts()
     with closing(SolrClient(given.index)) as client:
-        target.adopt(_seeds(core_pages(client), Rewriter(config), counts), client.url)
+        target.adopt(_seeds(core_pages(client), Rewriter(config), counts), solr)
     if options.json:
         print_json(structs.asdict(counts))
     else:

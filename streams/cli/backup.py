@@ -7,7 +7,6 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -18,12 +17,12 @@ from streams.batching import batches
 from streams.cli.options import given_values
 from streams.cli.output import counted, print_json, printable
 from streams.cli.target import open_target
+from streams.errors import UsageError
+from streams.fetch.secrets import SECRET_PREFIX
+from streams.index.sinks import check_sink
 from streams.records.control import Order, Settings, TrustedHost
 from streams.records.pages import MergedPage
 from streams.settings import Values
-
-if TYPE_CHECKING:
-    pass
 
 log = logging.getLogger(__name__)
 
@@ -68,37 +67,47 @@ def backup(options: Namespace) -> None:
 
 
 def _settings_to_publish(
-    saved: Settings | None, present: Values, given: Values, own: tuple[str, ...]
+    saved: Settings | None, present: Values, given: Values, is_cluster: bool
 ) -> Settings:
     """The command's settings override the backup's, which override those that the target has."""
-
-    def shared(values: Values) -> Values:
-        return {name: value for name, value in values.items() if not name.startswith(own)}
-
-    old = shared(settings.flatten(json.loads(saved.values))) if saved else {}
-    new = present | old | shared(given)
-    settings.to_config(new)
+    own = settings.WORKERS_OWN if is_cluster else ("kafka.",)
+    stored = settings.without(settings.flatten(json.loads(saved.values)), own) if saved else {}
+    given = settings.without(given, own)
+    if given != settings.without_logins(given):
+        raise UsageError(
+            "restore stores its settings, so leave the user and password out of the URL; "
+            f"for Solr, put them into {SECRET_PREFIX}SOLR and set index.solr_secret to SOLR"
+        )
+    # The original may still run, and two crawls would overwrite and delete each other's documents.
+    old = settings.without(stored, settings.DESTINATION)
+    if given.get("index.solr") or given.get("index.writer"):
+        old.pop("index.enabled", None)
+    elif stored.get("index.solr") or stored.get("index.writer"):
+        log.warning("the original's search index is left alone; `crawl --solr URL` gives this crawl a core")
+    new = present | old | given
+    config = settings.to_config(new)
+    if not is_cluster:
+        check_sink(config.index)
     if new:
         log.info("settings: %s", printable(settings.describe(new)))
     # Newer settings make refused and authenticated pages due again, so unchanged ones keep their time.
-    if new != old:
+    if settings.without(new, settings.DESTINATION) != old:
         return settings.to_record(new, time.time())
     return settings.to_record(new, saved.time if saved else settings.PROVISIONAL)
 
 
 def restore(options: Namespace) -> None:
     target, config = open_target(options)
-    source = Backup(Path(options.file).expanduser())
+    source, is_cluster = Backup(Path(options.file).expanduser()), bool(config.kafka.brokers)
     records = [each for each in source.control_records if not isinstance(each, Settings)]
-    own: tuple[str, ...] = ("kafka.",)
-    if config.kafka.brokers:
-        own, trusted = settings.WORKERS_OWN, [each for each in records if isinstance(each, TrustedHost)]
+    if is_cluster and any(isinstance(each, TrustedHost) for each in records):
         records = [each for each in records if not isinstance(each, TrustedHost)]
-        if trusted:
-            log.info("on a cluster, seeds with private addresses need the setting fetch.allow_networks")
+        log.info("on a cluster, seeds with private addresses need the setting fetch.allow_networks")
     saved = next((each for each in source.control_records if isinstance(each, Settings)), None)
-    present = settings.remembered(target.control())
-    target.restore(_settings_to_publish(saved, present, given_values(options), own), records, source.pages())
+    values = _settings_to_publish(
+        saved, settings.remembered(target.control()), given_values(options), is_cluster
+    )
+    target.restore(values, records, source.pages())
     if options.json:
         print_json({"restored": source.page_count})
     else:

@@ -9,6 +9,7 @@ from urllib.parse import SplitResult, unquote_to_bytes, urlsplit
 from streams.config import IndexConfig
 from streams.errors import UsageError
 from streams.fetch.secrets import SECRET_PREFIX, UnusableSecret, read_secret
+from streams.fetch.settings import check_secret_name
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +22,7 @@ class SolrAccess:
 
 
 def solr_access(config: IndexConfig) -> SolrAccess:
-    parts = _split(config.solr)
+    parts = split_solr_url(config.solr)
     url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
     if config.solr_ca_file:
         _check_ca_file(config.solr_ca_file, parts.scheme)
@@ -39,7 +40,7 @@ def solr_access(config: IndexConfig) -> SolrAccess:
     return SolrAccess(url, config.solr_ca_file, authorization, advice)
 
 
-def _split(url: str) -> SplitResult:
+def split_solr_url(url: str) -> SplitResult:
     unusable = UsageError("the Solr URL must look like http://HOST:8983/solr/CORE")
     try:
         parts = urlsplit(url.strip())
@@ -54,11 +55,7 @@ def _split(url: str) -> SplitResult:
 
 
 def _authorization(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9_]+", name) or name.startswith(SECRET_PREFIX):
-        raise UsageError(
-            f"index.solr_secret: give only the NAME of a variable {SECRET_PREFIX}NAME, "
-            "in letters, digits and '_'"
-        )
+    check_secret_name("index.solr_secret", name)
     try:
         return read_secret(name, "basic", "").header
     except UnusableSecret as error:

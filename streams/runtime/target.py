@@ -11,6 +11,7 @@ from streams.records.control import ControlRecord, Settings
 from streams.records.fetching import Seed
 from streams.records.indexing import Change
 from streams.records.pages import MergedPage
+from streams.settings import Values
 
 
 class Target(Protocol):
@@ -27,7 +28,7 @@ class Target(Protocol):
         self, values: Settings, records: Sequence[ControlRecord], pages: Iterable[MergedPage]
     ) -> None: ...
 
-    def adopt(self, seeds: Iterable[Seed], solr: str) -> None: ...
+    def adopt(self, seeds: Iterable[Seed], solr: Values) -> None: ...
 
     def inject(self, seeds: Iterable[Seed]) -> None: ...
 

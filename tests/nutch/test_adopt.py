@@ -12,6 +12,8 @@ from streams.index.solr import SolrIndex
 from streams.index.solr_client import SolrClient
 from streams.nutch import core as nutch_core
 from streams.nutch.core import core_pages, page_url
+from streams.runtime.embedded.folder import Folder
+from streams.runtime.embedded.target import FolderTarget
 from streams.urls.keys import url_key
 from tests.support.runtimes import FAST, LOOPBACK, Cluster
 from tests.support.services import make_document, solr_documents
@@ -157,6 +159,17 @@ def test_adopting_twice_before_a_crawl_deletes_nothing(embedded, core, serve):
     assert len(titles(core)) == 2
     embedded.crawl(options=(*FAST, *LOOPBACK))
     assert titles(core) == {site.url(): "Home", "note\x1b[2J": "From Nutch"}
+
+
+def test_a_folder_remembers_the_name_of_the_core_s_secret_and_no_password(embedded, core, monkeypatch):
+    def remembered_after(*options):
+        embedded.run("adopt", *options)
+        index = FolderTarget(Folder(embedded.folder)).config().index
+        return index.solr, index.solr_secret
+
+    monkeypatch.setenv("STREAMCRAWL_SECRET_SOLR", "me:hush")
+    assert remembered_after("--solr", core, "--set", "index.solr_secret=SOLR") == (core, "SOLR")
+    assert remembered_after("--solr", core.replace("://", "://me:hush@")) == (core, "")
 
 
 def test_a_core_with_our_hash_ids_or_no_core_is_refused(embedded, solr_core):

@@ -16,6 +16,7 @@ from streams.runtime.kafka.cluster import Cluster as Topics
 from streams.runtime.kafka.target import ClusterTarget
 from tests.fixtures.refresh import FIXTURES
 from tests.support.runtimes import FAST, LOOPBACK, Cluster, Embedded, requested, until
+from tests.support.services import solr_documents
 from tests.support.simulation import Simulation
 from tests.support.site import Response, html, redirect
 from tests.support.web import Web
@@ -89,6 +90,27 @@ def test_a_pending_recrawl_is_kept_and_held_deletes_are_reported(embedded, copy,
 
     assert [(each.path, each.status) for each in site.log[1:]] == [("/", 304)]
     assert list(copy.documents()) == [site.url("/")]
+
+
+def test_a_copy_writes_only_to_a_core_that_it_is_given(embedded, copy, make_solr_core, serve, tmp_path):
+    site = serve(pages={"/": html("Home", "home")})
+    live, spare, backup = make_solr_core(), make_solr_core(), tmp_path / "backup"
+    embedded.crawl(site.url("/"), options=(*FAST, "--solr", live.replace("://", "://me:hush@")))
+    embedded.run("backup", backup)
+    assert "hush" not in embedded.errors + repr(Backup(backup).control_records)
+    documents = solr_documents(live)
+
+    for options in (("--solr", spare.replace("://", "://me:hush@")), ("--set", "index.solr_secret=me:hush")):
+        (line,) = copy.run("restore", backup, *options, code=2).stderr.splitlines()
+        assert "index.solr_secret" in line and "hush" not in line
+    assert "no Solr core" in copy.run("restore", backup, "--solr", f"{spare}-not", code=1).stderr
+    assert not copy.folder.exists()
+
+    assert "left alone" in copy.run("restore", backup).stderr
+    assert copy.hits("home") == [site.url("/")]
+    Embedded(tmp_path / "other").run("restore", backup, "--solr", spare)
+    assert [each["url"] for each in solr_documents(spare)] == [site.url("/")]
+    assert solr_documents(live) == documents
 
 
 def test_pages_are_whole_across_stretches_and_partitions(tmp_path, monkeypatch):
@@ -169,17 +191,22 @@ def test_a_crawl_moves_to_more_partitions_and_into_a_folder(cluster, copy, make_
     cluster.crawl(seed).run("rank")
     original, fetched = cluster.dumps(), requested(sites)
     assert Counter(row["status"] for row in original[0]) == STATUSES
-    cluster.run("backup", tmp_path / "backup")
-    cluster.stop()
 
     larger = Cluster(tmp_path / "larger", cluster.kafka, make_solr_core())
-    larger.run("restore", tmp_path / "backup", "--partitions", 5)
+    larger.run("topics", "create", "--partitions", 5)
+    meanwhile = serve(6, {"/": html("Meanwhile", "sent during the move")}).url("/")
+    larger.produce("seeds", meanwhile.encode())
+    cluster.finish().run("backup", tmp_path / "backup")
+    cluster.stop()
+    larger.run("restore", tmp_path / "backup")
     assert "already has pages" in larger.run("restore", tmp_path / "backup", code=1).stderr
     try:
         larger.start_worker("only", "--partitions", 5)
         larger.finish().run("rank")
-        assert_same(larger.dumps(), original)
-        assert len(larger.documents()) == len(original[2])
+        assert_same(
+            [[each for each in dump if each["url"] != meanwhile] for dump in larger.dumps()], original
+        )
+        assert set(larger.documents()) == {meanwhile, *(each["url"] for each in original[2])}
         assert requested(sites) == fetched
 
         larger.run("recrawl", seed)

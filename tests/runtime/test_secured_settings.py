@@ -9,6 +9,7 @@ from streams.errors import UsageError
 from streams.runtime.kafka.acls import plan_acls, plan_groups
 from streams.runtime.kafka.plan import ALL_TOPICS, plan_topic
 from streams.runtime.kafka.security import Security
+from streams.settings import describe, from_assignments, to_config, to_record
 from tests.services.secured_broker import make_certificate
 
 
@@ -20,7 +21,7 @@ def test_only_what_may_be_lost_expires():
 
     harmless = {"fetch-requests", "fetched-content", "metrics", "queries", "replies"}
     assert limited_by("retention.bytes") == harmless
-    assert limited_by("retention.ms") == harmless | {"changes", "dead-letters"}
+    assert limited_by("retention.ms") == harmless | {"changes", "dead-letters", "rejected-seeds"}
 
 
 @pytest.mark.parametrize("topic_bytes", [MEBIBYTE, 10_240 * MEBIBYTE, 1 << 59])
@@ -68,3 +69,47 @@ def test_a_mistake_is_named_without_the_secret(tmp_path, monkeypatch, settings, 
     with pytest.raises(UsageError, match=words) as raised:
         Security(KafkaConfig(**settings))
     assert "hush" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("assignment", "kept"),
+    [
+        ("index.solr=https://me:hush@solr.test/solr/c", "https://solr.test/solr/c"),
+        ("index.solr=https://me:a@hush@solr.test/solr/c", "https://solr.test/solr/c"),
+        ("index.solr=https://hush@solr.test/solr/c", "https://solr.test/solr/c"),
+        ("index.writer_target=postgres://me:hush@db.test/pages", "postgres://db.test/pages"),
+        ("index.writer_target=postgres://me@db.test:5432/a@b", "postgres://me@db.test:5432/a@b"),
+    ],
+)
+def test_a_login_in_a_url_is_neither_stored_nor_shown(assignment, kept):
+    values = from_assignments([assignment])
+    to_config(values)
+    for text in (describe(values), to_record(values, 0).values):
+        assert f'"{kept}"' in text and "hush" not in text
+
+
+@pytest.mark.parametrize(
+    "assignment",
+    [
+        "index.solr=me:hush@solr.test/solr/c",
+        "index.solr=https://me:hush/x@solr.test/solr/c",
+        "index.solr=https://solr.test/solr/c?password=hush",
+        "index.solr_secret=me:hush",
+        "kafka.secret=me:hush",
+        "kafka.schema_registry_secret=me:hush",
+        "fetch.proxy_secret=me:hush",
+        'fetch.credentials=[{origin="https://site.test", password="hush"}]',
+        'fetch.credentials=[{origin="https://site.test", secret=me:hush}]',
+    ],
+)
+def test_a_password_anywhere_else_is_refused_without_being_shown(assignment):
+    with pytest.raises(UsageError) as raised:
+        to_config(from_assignments([assignment]))
+    assert "hush" not in str(raised.value)
+
+
+@pytest.mark.parametrize("pattern", ["", "^", "$"])
+@pytest.mark.parametrize("name", ["seeds.allow", "crawl.include", "crawl.exclude"])
+def test_an_empty_pattern_is_refused(name, pattern):
+    with pytest.raises(UsageError, match=f"{name} has an empty pattern"):
+        to_config({name: ["^https://site.test/", pattern]})

@@ -65,10 +65,6 @@ def _adopt_settings(folder: Folder, engine: Engine, given: Values) -> IndexConfi
         kept.pop("index.enabled", None)
     values = settings.reread_rule_files(kept) | given
     index = check_settings(values).index
-    if index.solr:
-        from streams.index.solr import SolrIndex
-
-        values["index.solr"] = SolrIndex(index).identity  # A password is not remembered.
 
     log.info(
         "crawling in %s; %s",

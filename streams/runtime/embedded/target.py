@@ -51,14 +51,15 @@ class FolderTarget:
     def config(self) -> Config:
         return self.control().config
 
-    def adopt(self, seeds: Iterable[Seed], solr: str) -> None:
+    def adopt(self, seeds: Iterable[Seed], solr: settings.Values) -> None:
         """A running crawl would go on writing to the index that it started with, so this needs the folder."""
         from streams.runtime.embedded.run import feed
 
         with self.folder.open_for_writing() as database:
             engine = Engine(database)
-            values = {"index.solr": solr, "index.id_style": "url", "index.enabled": True}
-            engine.publish(settings.to_record(settings.remembered(engine.control) | values, time.time()))
+            kept = settings.without(settings.remembered(engine.control), settings.DESTINATION)
+            values = kept | solr | {"index.id_style": "url", "index.enabled": True}
+            engine.publish(settings.to_record(values, time.time()))
             feed(engine, [])
             for batch in batches(seeds, SEEDS_PER_BATCH):
                 feed(engine, batch)

@@ -80,7 +80,7 @@ class ClusterTarget:
     def config(self) -> Config:
         return self.control().config
 
-    def adopt(self, seeds: Iterable[Seed], solr: str) -> None:
+    def adopt(self, seeds: Iterable[Seed], solr: settings.Values) -> None:
         """The workers name the core themselves. They must know the style of its ids before they write."""
         self.cluster.create_topics()
         control = self.control()

@@ -20,6 +20,7 @@ from streams.explain.check import Check, check
 from streams.explain.explanation import Explanation, explain
 from streams.explain.preview import Preview, preview
 from streams.index.sink import Document, Hit
+from streams.monitor.hosts import HostSort, HostStatus
 from streams.monitor.reader import DOCUMENTS
 from streams.monitor.snapshot import Snapshot
 from streams.monitor.status import Status
@@ -40,6 +41,7 @@ __all__ = [
     "Document",
     "Explanation",
     "Hit",
+    "HostStatus",
     "Outcome",
     "Preview",
     "Status",
@@ -144,6 +146,18 @@ class Crawl:
 
     def status(self) -> Status:
         return self.target.reader().status()
+
+    def hosts(self, sort: HostSort = "size", limit: int = 100, containing: str = "") -> list[HostStatus]:
+        """The first hosts by `size`, `busiest` or `failing`, among those with `containing` in their name."""
+        if sort not in get_args(HostSort):
+            raise UsageError(f"the order {sort!r} is not one of {', '.join(get_args(HostSort))}")
+        if limit < 1:
+            raise UsageError("the limit must be 1 or more")
+        return self.target.reader().hosts(sort, limit, containing)
+
+    def host(self, name: str) -> HostStatus | None:
+        """None if the host has no URL in the crawl."""
+        return self.target.reader().host(typed_host(name))
 
     def documents(self) -> Iterator[Document]:
         return self.target.reader().read(DOCUMENTS)

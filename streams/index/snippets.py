@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import islice
 
-from streams.index.words import UNSPACED_RANGES, usual_width
+from streams.index.words import UNSPACED_RANGES, query_phrases, usual_width
 
 _LENGTH = 200
 _LEAD = 60
@@ -30,6 +30,20 @@ def snippet(content: str, phrases: Sequence[str]) -> str:
     if end < len(content) and (space := content.rfind(" ", end - _LONGEST_WORD, end + 1)) >= 0:
         end = space
     return " ".join(content[start:end].split())
+
+
+def highlights(text: str, query: str) -> list[tuple[int, int]]:
+    """Where a title or snippet holds the query's words: starts and ends in characters, without overlaps."""
+    folded = _fold(text)
+    ranges: list[tuple[int, int]] = []
+    for start, end in sorted(
+        match.span() for phrase in query_phrases(query) for match in _pattern(phrase).finditer(folded)
+    ):
+        if ranges and start <= ranges[-1][1]:
+            ranges[-1] = (ranges[-1][0], max(end, ranges[-1][1]))
+        else:
+            ranges.append((start, end))
+    return ranges
 
 
 def _best_match(content: str, phrases: Sequence[str]) -> int:

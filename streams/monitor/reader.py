@@ -3,6 +3,7 @@
 import heapq
 import time
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain, groupby, islice
@@ -21,7 +22,7 @@ from streams.records.indexing import Content
 from streams.records.links import LinkSet
 from streams.records.pages import MergedPage, Page
 from streams.stage import View
-from streams.urls.keys import url_key, url_partition
+from streams.urls.keys import host_partition, url_key, url_partition
 
 T = TypeVar("T")
 
@@ -102,7 +103,17 @@ class Reader(ABC):
             first = {"busiest": rates[each.host], "failing": each.failures, "size": each.total}[sort]
             return -first, -each.total, each.host
 
-        chosen, control, now = heapq.nsmallest(limit, found.values(), key=order), self.control, time.time()
+        return self._completed(heapq.nsmallest(limit, found.values(), key=order), rates)
+
+    def host(self, name: str) -> HostStatus | None:
+        wanted = HostsWanted([name], False, 0, "")
+        found = [
+            each for _, each in self.scan(HOSTS, host_partition(name, self.partitions), wanted.subject, b"")
+        ]
+        return next(iter(self._completed(found, host_rates(self.snapshots()))), None)
+
+    def _completed(self, chosen: list[HostStatus], rates: Counter[str]) -> list[HostStatus]:
+        control, now = self.control, time.time()
         for each in chosen:
             each.pages_per_second, each.paused = float(rates[each.host]), control.is_paused(each.host)
             each.delay = max(each.delay, control.pace(each.host)[0])

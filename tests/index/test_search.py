@@ -9,6 +9,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from streams.config import IndexConfig
 from streams.index import builtin
+from streams.index.snippets import highlights
 from streams.index.solr import SolrIndex
 from tests.support.services import make_document
 
@@ -164,6 +165,21 @@ def test_a_snippet_is_plain_text_around_the_match(index):
     assert hit.score > 0
     assert index.search("menu", 1)[0].snippet.startswith("Opening. One")
     assert index.search("猫", 1)[0].snippet.endswith("我们的猫很好")
+
+
+@pytest.mark.parametrize(
+    ("text", "query", "marked"),
+    [
+        ("One Café, a cafeteria and CAFE", "cafe", ["Café", "CAFE"]),
+        ("🌊 İzmir tea", "tea izmir", ["İzmir", "tea"]),
+        ("an exclusive lock, a lock", '"exclusive lock" lock', ["exclusive lock", "lock"]),
+        ("see os.path here", "os.path", ["os.path"]),
+        ("我们的猫很好", "猫 很", ["猫很"]),
+        ("a (b) c", "( .* [", []),
+    ],
+)
+def test_highlights_are_character_offsets_that_do_not_overlap(text, query, marked):
+    assert [text[start:end] for start, end in highlights(text, query)] == marked
 
 
 @pytest.mark.skipif(not POSTGRESQL_MANUAL.is_dir(), reason="needs Debian's postgresql-doc-15")

@@ -14,6 +14,7 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 
 from streams.config import IndexConfig
 from streams.index.solr import SolrIndex
+from tests.console.rig import running_console
 from tests.support.loopback import guarded_environment
 from tests.support.services import solr_documents
 
@@ -75,6 +76,13 @@ def test_demo_and_services_work_once_installed(make_source, tmp_path):
     assert installed("python", "-c", "import streams; print(streams.__file__)").startswith(str(tmp_path))
     hits = [json.loads(line) for line in installed("streamcrawl", "demo", "--json").splitlines()]
     assert hits[0]["url"].endswith("/tides.html")
+
+    with running_console(
+        "--dir", tmp_path / "crawl", program=[programs / "streamcrawl"], cwd=tmp_path
+    ) as console:
+        for file in (ROOT / "streams/console/static").iterdir():
+            path = "/" if file.name == "index.html" else f"/static/{file.name}"
+            assert console.get(path).text == file.read_text()
 
     try:
         services = json.loads(installed("streamcrawl", "services", "up", "--json"))

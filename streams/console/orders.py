@@ -1,0 +1,61 @@
+"""What the page may tell the crawl to do."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from streams.api import Crawl
+from streams.errors import UsageError
+
+
+class Order(Struct, forbid_unknown_fields=True):
+    action: Literal["inject", "pause", "resume", "delay", "recrawl", "block", "unblock", "purge", "withdraw"]
+    subject: str | None = None
+    """A URL or a host. To pause or resume the whole crawl it is empty, which leaving it out is not."""
+    seeds: str = ""
+    seconds: float | None = None
+    confirmed: bool = False
+
+    def carry_out(self, crawl: Crawl) -> str:
+        """Returns what was done, in words."""
+        if self.action == "inject":
+            return _inject(crawl, self.seeds)
+        subject = self.subject
+        if subject is None or not (subject or self.action in ("pause", "resume")):
+            raise UsageError(f"{self.action} needs a subject: a URL or a host")
+        subjects = [subject] if subject else []
+        match self.action:
+            case "pause":
+                return f"Paused {_named(crawl.pause(*subjects) or [''])}."
+            case "resume":
+                resumed = crawl.resume(*subjects)
+                return f"Resumed {_named(resumed)}." if resumed else "It was not paused."
+            case "delay":
+                host = crawl.set_delay(subject, self.seconds)
+                delay = "the crawl's own" if self.seconds is None else f"{self.seconds:g} s"
+                return f"The delay for {host} is now {delay}."
+            case "recrawl":
+                return f"Due now: {_named(crawl.recrawl(subject))}."
+            case "block":
+                return f"Blocked {_named(crawl.block(subject))}."
+            case "unblock":
+                unblocked = crawl.unblock(subject)
+                return f"Unblocked {_named(unblocked)}." if unblocked else "It was not blocked."
+            case "purge":
+                if not self.confirmed:
+                    raise UsageError('a purge cannot be undone, so it needs "confirmed": true')
+                return f"Purged {_named(crawl.purge(subject))}."
+            case "withdraw":
+                return f"Withdrew the seed {_named(crawl.withdraw(subject))}."
+
+
+def _inject(crawl: Crawl, lines: str) -> str:
+    # In a list, so that one bad line refuses them all.
+    count = crawl.inject([lines]) if lines.strip() else 0
+    if not count:
+        raise UsageError("give at least one URL")
+    return f"Added {count:,} seed{'s' * (count != 1)}."
+
+
+def _named(subjects: list[str]) -> str:
+    return ", ".join(subject or "the whole crawl" for subject in subjects)

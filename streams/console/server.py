@@ -1,0 +1,131 @@
+"""The console's addresses. A failure is answered with its cause, as one line of plain text."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from importlib.resources import files
+from pathlib import PurePath
+
+import msgspec
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from streams.api import Crawl
+from streams.console.guards import HEADERS, Access
+from streams.console.orders import Order
+from streams.console.questions import QUESTIONS, Question
+from streams.console.watch import Watch
+from streams.errors import CrawlError, UsageError
+from streams.monitor import prometheus
+
+log = logging.getLogger(__name__)
+
+_QUESTION_THREADS = 4
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+
+
+class _Since(msgspec.Struct):
+    since: float = 0.0
+
+
+def application(crawl: Crawl, access: Access) -> web.Application:
+    console = _Console(crawl, access)
+    app = web.Application(middlewares=[console.guarded])
+    app.on_response_prepare.append(_add_headers)
+    app.cleanup_ctx.append(console.watching)
+    for file in files("streams.console").joinpath("static").iterdir():
+        if media_type := _MEDIA_TYPES.get(PurePath(file.name).suffix):
+            path = "/" if file.name == "index.html" else f"/static/{file.name}"
+            app.router.add_get(path, partial(_fixed, file.read_bytes(), media_type))
+    for name, question in QUESTIONS.items():
+        app.router.add_get(f"/api/{name}", partial(console.answer, question))
+    app.router.add_get("/api/status", console.status)
+    app.router.add_post("/api/orders", console.order)
+    app.router.add_get("/metrics", console.metrics)
+    app.router.add_get("/healthz", partial(_fixed, b"ok\n", "text/plain"))
+    app.router.add_get("/readyz", console.readiness)
+    return app
+
+
+class _Console:
+    def __init__(self, crawl: Crawl, access: Access) -> None:
+        self._crawl, self._access, self._watch = crawl, access, Watch(crawl)
+        self._asking = ThreadPoolExecutor(_QUESTION_THREADS)
+        # One thread, so that orders keep their order.
+        self._steering = ThreadPoolExecutor(1)
+
+    async def watching(self, app: web.Application) -> AsyncIterator[None]:
+        task = asyncio.create_task(self._watch.run())
+        yield
+        task.cancel()
+
+    @web.middleware
+    async def guarded(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        self._access.check_address(request)
+        if request.path.startswith(("/api/", "/metrics")):
+            self._access.check_reader(request)
+        try:
+            return await handler(request)
+        except web.HTTPException:
+            raise
+        except (UsageError, msgspec.DecodeError, UnicodeError) as error:
+            raise web.HTTPBadRequest(text=_one_line(error)) from None
+        except (CrawlError, OSError) as error:
+            raise web.HTTPServiceUnavailable(text=_one_line(error)) from None
+        except Exception:
+            log.exception("the console failed to answer %s", request.path)
+            raise web.HTTPInternalServerError(text="the console failed; its log has the cause") from None
+
+    async def answer(self, kind: type[Question], request: web.Request) -> web.Response:
+        question = msgspec.convert(dict(request.query), kind, strict=False)
+        return _json(await asyncio.wrap_future(self._asking.submit(question.answer, self._crawl)))
+
+    async def order(self, request: web.Request) -> web.Response:
+        self._access.check_steering(request)
+        order = msgspec.json.decode(await request.read(), type=Order)
+        done = await asyncio.wrap_future(self._steering.submit(order.carry_out, self._crawl))
+        log.info("%s", done)
+        return _json({"done": done})
+
+    async def status(self, request: web.Request) -> web.Response:
+        """A crawl that cannot be read is an answer too: the page stays usable, and can give it seeds."""
+        since = msgspec.convert(dict(request.query), _Since, strict=False).since
+        try:
+            status, error = self._watch.status(), ""
+        except CrawlError as failure:
+            status, error = None, _one_line(failure)
+        samples = self._watch.samples_after(since)
+        return _json({"status": status, "error": error, "samples": samples, "control": self._access.control})
+
+    async def metrics(self, request: web.Request) -> web.Response:
+        await self._watch.has_tried.wait()
+        text = prometheus.exposition(self._watch.status())
+        return web.Response(body=text.encode(), headers={"Content-Type": prometheus.CONTENT_TYPE})
+
+    async def readiness(self, request: web.Request) -> web.Response:
+        """Probes need no token, so the cause is given only by a console that has none."""
+        try:
+            self._watch.status()
+        except CrawlError:
+            if self._access.token:
+                raise CrawlError("the crawl cannot be read") from None
+            raise
+        return web.Response(text="ok\n")
+
+
+async def _fixed(body: bytes, media_type: str, request: web.Request) -> web.Response:
+    return web.Response(body=body, content_type=media_type, charset="utf-8")
+
+
+async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(HEADERS)
+
+
+def _json(value: object) -> web.Response:
+    return web.Response(body=msgspec.json.encode(value), content_type="application/json")
+
+
+def _one_line(error: Exception) -> str:
+    return " ".join(str(error).encode(errors="replace").decode().split())

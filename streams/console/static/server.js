@@ -1,0 +1,42 @@
+// Requests to the console's server. The token is kept for this tab only.
+
+export const events = new EventTarget();
+
+export const keepToken = (token) => sessionStorage.setItem("token", token);
+
+async function request(path, { headers, ...options }) {
+  const token = sessionStorage.getItem("token");
+  const credentials = token && { Authorization: `Bearer ${token}` };
+  let response;
+  try {
+    response = await fetch(`api/${path}`, { ...options, headers: { ...headers, ...credentials } });
+  } catch {
+    throw new Error("The console does not answer. Is `streamcrawl console` still running?");
+  }
+  if (response.status === 401) events.dispatchEvent(new Event("locked"));
+  if (!response.ok) throw new Error(await response.text());
+  return response.json();
+}
+
+export const ask = (path, query = {}, signal) => request(`${path}?${new URLSearchParams(query)}`, { signal });
+
+export async function order(body) {
+  const headers = { "Content-Type": "application/json" };
+  const answer = await request("orders", { method: "POST", headers, body: JSON.stringify(body) });
+  events.dispatchEvent(new Event("ordered"));
+  return answer;
+}
+
+// Runs `step` now, after each order, and every few seconds while the tab is in view.
+export async function repeat(step, seconds, signal) {
+  while (!signal.aborted) {
+    if (!document.hidden) await step();
+    const waiting = new AbortController();
+    await new Promise((resume) => {
+      setTimeout(resume, seconds * 1000);
+      events.addEventListener("ordered", resume, { signal: waiting.signal });
+      document.addEventListener("visibilitychange", resume, { signal: waiting.signal });
+    });
+    waiting.abort();
+  }
+}

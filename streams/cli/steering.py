@@ -1,5 +1,6 @@
 """The commands that change what a crawl does."""
 
+import logging
 from argparse import Namespace
 from typing import get_args
 
@@ -7,10 +8,13 @@ from streams.cli.options import GivenSeeds
 from streams.cli.output import counted, print_json, printable, with_iso_times
 from streams.cli.target import open_crawl, open_target
 from streams.errors import UsageError
-from streams.monitor.reader import HELD_DELETES
+from streams.monitor.reader import ALIASES, HELD_DELETES, ROWS
+from streams.api import Crawl
 from streams.records.control import Order, SwitchKind
 from streams.typed import typed_subject
 from streams.urls.keys import host_of
+
+log = logging.getLogger(__name__)
 
 
 def inject(options: Namespace) -> None:
@@ -63,8 +67,25 @@ def resume(options: Namespace) -> None:
     _report(options, "resumed", open_crawl(options).resume(*subjects))
 
 
+def _name_copies(crawl: Crawl, options: Namespace) -> None:
+    """A hidden duplicate takes the place of the page that leaves, which would surprise whoever bans a text."""
+    subjects = set(map(typed_subject, options.targets))
+    urls = [each for each in subjects if "/" in each]
+    # The ban needs no worker to be running, and this hint does.
+    if not urls or (crawl.given_config.kafka.brokers and not crawl.status().workers):
+        return
+    reader = crawl.target.reader()
+    for url in urls:
+        for alias in reader.read(ALIASES, url):
+            row = reader.one(ROWS, alias.source)
+            if row and row.duplicate_of and subjects.isdisjoint((row.url, host_of(row.url))):
+                log.warning("%s is a copy of %s, and stays; %s it too if it must go", row.url, url, options.command)
+
+
 def block(options: Namespace) -> None:
-    _report(options, "blocked", open_crawl(options).block(*options.targets))
+    crawl = open_crawl(options)
+    _name_copies(crawl, options)
+    _report(options, "blocked", crawl.block(*options.targets))
 
 
 def unblock(options: Namespace) -> None:
@@ -75,7 +96,9 @@ def purge(options: Namespace) -> None:
     hosts = [each for each in map(typed_subject, options.targets) if "/" not in each]
     if hosts and not options.yes:
         raise UsageError(f"this erases all stored text of {', '.join(hosts)}; add --yes, or use `block`")
-    _report(options, "purged", open_crawl(options).purge(*options.targets))
+    crawl = open_crawl(options)
+    _name_copies(crawl, options)
+    _report(options, "purged", crawl.purge(*options.targets))
 
 
 def withdraw(options: Namespace) -> None:

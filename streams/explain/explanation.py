@@ -77,7 +77,7 @@ def _of_known(reader: Reader, url: str, node: Node, now: float) -> Explanation:
     verdict, notes = _verdict(reader, url, node, page, now), list[str]()
     if page.published.listed:
         verdict, notes = _of_document(reader, page, verdict)
-    if node.status and page.lease:
+    if node.status and page.lease and verdict.code not in ("not_yet_due", "paused"):
         notes.append(_when_due(reader, url, node, now))
     found = Explanation(url, *verdict, notes=notes, is_seed=page.seed is not None)
     found.indexed = page.published.listed and verdict.code != "pending"

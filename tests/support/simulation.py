@@ -21,7 +21,7 @@ from streams.monitor.reader import DOCUMENTS, INLINKS, ROWS, Reader
 from streams.monitor.snapshot import crawldb_state
 from streams.parse.stage import Parser
 from streams.records.codec import encode
-from streams.records.control import Order
+from streams.records.control import Order, Switch
 from streams.records.fetching import FetchedContent, Seed, Visit
 from streams.runtime.kafka.changelog import EPOCH, Logged, Partition
 from streams.runtime.versions import epoch_of
@@ -76,6 +76,14 @@ class Simulation(Reader):
         self.now += _TICK_SECONDS
         self._broadcast.append(Order(kind, target, self.now))
         return self
+
+    def publish(self, *records):
+        self._broadcast += records
+        return self
+
+    def switch(self, kind, target="", on=True):
+        self.now += _TICK_SECONDS
+        return self.publish(Switch(kind, target, on, self.now))
 
     def recrawl(self, after=0.0, rank=False):
         self.now += after

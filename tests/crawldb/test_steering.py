@@ -1,0 +1,164 @@
+"""Pauses, blocks, purges, delays and withdrawn seeds, with late records and crashes."""
+
+import random
+from itertools import pairwise
+
+import pytest
+
+from streams import settings, steering
+from streams.errors import UsageError
+from streams.explain.preview import preview
+from streams.monitor.reader import CONTENTS, HELD_DELETES, INLINKS, OUTLINKS
+from streams.records.control import HostDelay
+from streams.stage import Conditions
+from tests.support.web import Web, WebPage
+
+A, B = "http://a.example/", "http://b.example/"
+ROUGH = [{}, {"disorder": 0.2, "crashes": 0.05, "seed": 1}, {"disorder": 0.2, "crashes": 0.05, "seed": 2}]
+
+
+def site(home, size=3):
+    pages = {f"{home}{n}": WebPage(f"{home} text {n}") for n in range(size)}
+    return {home: WebPage(home, dict.fromkeys(pages, "page")), **pages}
+
+
+@pytest.mark.parametrize(
+    ("subject", "held"),
+    [("", {**site(A), **site(B)}), ("a.example", site(A)), (A + "1", [A + "1"])],
+    ids=["all", "host", "url"],
+)
+def test_what_is_paused_is_neither_fetched_nor_refetched_until_it_is_resumed(simulate, subject, held):
+    pages = site(A) | site(B)
+    crawl = simulate(pages).switch("pause", subject).run().inject(A, B).run()
+    assert set(crawl.requested()) == set(pages) - set(held)
+    crawl.switch("pause", subject, on=False).run()
+    assert sorted(crawl.requested()) == sorted(crawl.index) == sorted(pages)
+
+    crawl.requests.clear()
+    crawl.switch("pause", subject).recrawl()
+    for place in list(crawl.stages):
+        crawl.restart(place, wipe=True)
+    assert set(crawl.run().requested()) == set(pages) - set(held)
+    assert set(crawl.index) == set(pages)
+    assert sorted(crawl.switch("pause", subject, on=False).run().requested()) == sorted(pages)
+
+
+def test_resume_lifts_all_within_its_subject_and_refuses_a_part_of_a_wider_pause(simulate):
+    crawl = simulate({}).switch("pause", "a.example").switch("pause", A + "1").switch("pause", B).run()
+
+    def lifted(*subjects):
+        return [switch.target for switch in steering.resume(crawl.control, list(subjects), 0)]
+
+    assert lifted("a.example") == ["a.example", A + "1"]
+    assert lifted("") == ["a.example", A + "1", B]
+    assert lifted("c.example") == []
+    with pytest.raises(UsageError, match=r"use `resume a\.example`"):
+        lifted(A + "2")
+
+
+@pytest.mark.parametrize("roughness", ROUGH)
+def test_a_block_removes_a_whole_host_unheld_and_unblock_brings_it_back_without_a_fetch(simulate, roughness):
+    pages = site(A, 60) | site(B)
+    crawl = simulate(pages, **roughness).inject(A, B).run()
+
+    crawl.switch("block", "a.example").run()
+    assert set(crawl.index) == set(site(B))
+    assert not list(crawl.read(HELD_DELETES))
+    assert {change.reason for change in crawl.changes if change.change == "removed"} == {"blocked"}
+
+    crawl.requests.clear()
+    crawl.switch("block", "a.example", on=False).run()
+    assert set(crawl.index) == set(pages)
+    assert not crawl.requests
+
+
+def test_a_block_overrides_a_held_delete(simulate):
+    crawl = simulate(site(A, 60)).inject(A).run()
+    crawl.configure(crawl__exclude=["a.example"])
+    assert len(list(crawl.run().read(HELD_DELETES))) == 61
+
+    assert not crawl.switch("block", "a.example").run().index
+
+
+@pytest.mark.parametrize("roughness", ROUGH)
+@pytest.mark.parametrize("lifted_at_once", [False, True])
+def test_a_purge_leaves_no_text_and_the_page_returns_only_by_a_fetch(simulate, roughness, lifted_at_once):
+    pages = site(A) | site(B)
+    pages[A + "1"] = WebPage("secret", {B + "0": "secret"})
+    crawl = simulate(pages, **roughness).inject(A, B).run()
+    assert "secret" in crawl.index[B + "0"]["anchor"]
+
+    crawl.switch("pause").switch("purge", A + "1")
+    if lifted_at_once:
+        crawl.switch("purge", A + "1", on=False)
+    crawl.run()
+    assert "secret" not in repr([crawl.index, list(crawl.read(OUTLINKS)), list(crawl.read(INLINKS))])
+    assert crawl.one(CONTENTS, A + "1") is None
+
+    crawl.requests.clear()
+    crawl.switch("purge", A + "1", on=False).switch("pause", on=False).run()
+    assert {(request.url, request.etag) for _, request in crawl.requests} == {(A + "1", "")}
+    assert crawl.index[A + "1"]["title"] == "secret"
+    crawl.switch("block", A + "1").run()
+    assert crawl.one(CONTENTS, A + "1") is not None
+
+
+def test_a_hosts_own_delay_replaces_the_crawls_until_it_is_taken_back(simulate):
+    crawl = simulate(site(A) | site(B)).publish(HostDelay("a.example", 7.0)).run().inject(A, B).run()
+
+    def gaps(home):
+        times = [max(time, request.not_before) for time, request in crawl.requests if home in request.url]
+        return [later - earlier for earlier, later in pairwise(times)]
+
+    assert min(gaps(A)) > 5.9 > max(gaps(B))
+    assert {request.delay for _, request in crawl.requests if A in request.url} == {7.0}
+    crawl.requests.clear()
+    crawl.publish(HostDelay("a.example", None)).recrawl()
+    assert {request.delay for _, request in crawl.requests} == {0.0}
+
+
+def withdraw(crawl, *urls):
+    return crawl.publish(*steering.withdraw(crawl, list(urls), crawl.now)).run()
+
+
+@pytest.mark.parametrize("roughness", ROUGH)
+def test_a_withdrawn_seed_gives_up_its_scope_and_that_of_its_redirect(simulate, roughness):
+    moved = "http://old.example/"
+    pages = site(A) | site(B) | {moved: WebPage(redirect=A)}
+    pages[B].links[A] = "still linked"
+    crawl = simulate(pages, **roughness).inject(moved, B).run()
+    assert set(crawl.index) == set(pages) - {moved}
+
+    assert set(withdraw(crawl, moved).index) == set(site(B))
+    with pytest.raises(UsageError, match="is not a seed"):
+        withdraw(crawl, moved)
+    assert set(crawl.inject(moved).run().index) == set(pages) - {moved}
+
+
+@pytest.mark.parametrize("other", [A + "docs/", "http://old.example/"], ids=["nested", "redirecting"])
+def test_the_scope_of_the_other_seeds_stays_without_a_flicker(simulate, other):
+    pages = site(A) | site(A + "docs/") | {"http://old.example/": WebPage(redirect=A + "docs/")}
+    crawl = simulate(pages, crawl__scope="prefix").inject(A).run().inject(other).run()
+
+    withdraw(crawl, A)
+
+    assert set(crawl.index) == set(site(A + "docs/"))
+    assert {change.url for change in crawl.changes if change.change == "removed"} == set(site(A))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_preview_counts_what_the_rule_then_removes(simulate, seed):
+    web = Web([A[:-1], B[:-1]], 25, random.Random(seed))
+    crawl = simulate(web, dedup__enabled=False, deletes__hold=False).inject(*web.seeds).run()
+    before, rule = set(crawl.index), {"crawl.exclude": ["p1", "p2"]}
+
+    proposed = settings.to_record(settings.remembered(crawl.control) | rule, crawl.now)
+    foreseen = preview(crawl, proposed, crawl.now)
+
+    assert set(crawl.run().index) == before
+    crawl.configure(crawl__exclude=rule["crawl.exclude"])
+    at_once = before - set(crawl.run().index)
+    assert (foreseen.documents, foreseen.by_reason) == (len(before), {"exclude": len(at_once)})
+    crawl.now += crawl.control.config.crawl.orphan_seconds + 3600
+    crawl.tick(Conditions())
+    assert len(before) - len(crawl.run().index) == foreseen.removed + foreseen.cut_off

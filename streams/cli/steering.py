@@ -4,12 +4,12 @@ import logging
 from argparse import Namespace
 from typing import get_args
 
+from streams.api import Crawl
 from streams.cli.options import GivenSeeds
 from streams.cli.output import counted, print_json, printable, with_iso_times
 from streams.cli.target import open_crawl, open_target
 from streams.errors import UsageError
 from streams.monitor.reader import ALIASES, HELD_DELETES, ROWS
-from streams.api import Crawl
 from streams.records.control import Order, SwitchKind
 from streams.typed import typed_subject
 from streams.urls.keys import host_of
@@ -68,7 +68,7 @@ def resume(options: Namespace) -> None:
 
 
 def _name_copies(crawl: Crawl, options: Namespace) -> None:
-    """A hidden duplicate takes the place of the page that leaves, which would surprise whoever bans a text."""
+    """A hidden duplicate takes the place of the page that leaves, so its text stays searchable."""
     subjects = set(map(typed_subject, options.targets))
     urls = [each for each in subjects if "/" in each]
     # The ban needs no worker to be running, and this hint does.
@@ -79,7 +79,9 @@ def _name_copies(crawl: Crawl, options: Namespace) -> None:
         for alias in reader.read(ALIASES, url):
             row = reader.one(ROWS, alias.source)
             if row and row.duplicate_of and subjects.isdisjoint((row.url, host_of(row.url))):
-                log.warning("%s is a copy of %s, and stays; %s it too if it must go", row.url, url, options.command)
+                log.warning(
+                    "%s is a copy of %s, and stays; %s it too if it must go", row.url, url, options.command
+                )
 
 
 def block(options: Namespace) -> None:

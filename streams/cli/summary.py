@@ -62,6 +62,8 @@ def print_summary(reader: FolderReader, fetches: int, seconds: float, as_json: b
         )
     if status.held_deletes:
         print(f"Held: {counted(status.held_deletes, 'delete')}, too many at once; see `deletes list`")
+    if paused := [each or "the whole crawl" for each in status.paused[:_HOSTS_SHOWN]]:
+        print(f"Paused: {', '.join(paused)}; see `resume`")
     if limit is not None and status.by_status.get("unfetched"):
         print(f"Limit: --max-pages is {limit:,}; raise it to fetch more")
     if (due := status.next_fetch_time) is not None:

@@ -73,4 +73,7 @@ def test_a_ban_names_the_copy_that_takes_the_pages_place(embedded, serve):
     page = html("Leak", "leak")
     site = serve(2, {"/": html("Home", "", {"/a": "", "/a?print": ""}), "/a": page, "/a?print": page})
 
-    assert f"{site.url('/a?print')} is a copy" in embedded.crawl(site.url("/")).run("purge", site.url("/a")).stderr
+    assert (
+        f"{site.url('/a?print')} is a copy"
+        in embedded.crawl(site.url("/")).run("purge", site.url("/a")).stderr
+    )

@@ -7,9 +7,12 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
+# Setting one up takes a third as long as compressing a page. It has a lock of its own.
+_compressor = zstd.ZstdCompressor(level=1)
+
 
 def pack_text(utf8: bytes) -> bytes:
-    return zstd.compress(utf8, level=1)
+    return _compressor.compress(utf8, zstd.ZstdCompressor.FLUSH_FRAME)
 
 
 def unpack_text(packed: bytes) -> str:

@@ -1,12 +1,12 @@
 """Undoes content encodings without ever producing much more than the caller has room for."""
 
 import sys
-import zlib
 from collections.abc import Callable
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
 import brotli  # type: ignore[import-untyped, unused-ignore]
+from zlib_ng import zlib_ng as zlib  # It inflates twice as fast.
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -19,6 +19,7 @@ _SLICE_BYTES = 1 << 16
 # Layers and members cost time even when they yield nothing, so the size limit does not bound them.
 _MAX_LAYERS = 3
 _MAX_MEMBERS = 4096
+_DAMAGE: tuple[Any, ...] = (EOFError, zlib.error, brotli.error, zstd.ZstdError)
 
 
 class UndecodableBody(Exception):
@@ -98,7 +99,7 @@ def decode(body: bytes, content_encoding: str, limit: int) -> bytes:
     for name in reversed(layers):
         try:
             body = _DECODERS[name](body, limit + 1) if body else body
-        except (EOFError, zlib.error, brotli.error, zstd.ZstdError) as error:
+        except _DAMAGE as error:
             raise UndecodableBody(f"the body is not valid {name}: {error}") from error
         if len(body) > limit:
             break

@@ -23,10 +23,12 @@ _INLINE = "|".join([_INLINE_TAGS, _INLINE_TAGS.upper()]).replace(" ", "|")
 _INLINE_TAG = rf"/?+(?:{_INLINE})[\s/>]"
 _LINK_AFTER_LINK = r"/[aA]><[aA]\s"
 _BLOCK_EDGE = re.compile(
-    rf"""<(?<=[^\s>]<)  # Tags start right after text.
-    (?! (?:/span|/a|/code)>[^<] | /span><span\ [^<>]*+>[^<] )  # A short cut past the commonest inline ones.
+    rf"""<(?<=[^ >\t-\r]<)  # Tags start right after text.
+    # Two short cuts: past the commonest inline tags, and to the commonest blocks.
+    (?! / (?: span> (?: <span\ [^<>]*+> | </code></a> | </code> | ) | a> | code> | em> ) [^<] )
     (?=
-        # Any inline tags and comments,
+        (?:/a><|) / (?:p|div|li|td|d[dt]|h[1-6]|script) >
+    |   # Any inline tags and comments,
         (?>(?: (?!{_LINK_AFTER_LINK}) (?:{_INLINE_TAG}|[!?]) [^<]*+<(?<=><) )*)
         # then a block, the next entry of a menu, or a comment that has tags in it.
         (?: (?!{_INLINE_TAG})/?[A-Za-z] | {_LINK_AFTER_LINK} | !--[^<>]*+< )

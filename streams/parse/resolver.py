@@ -1,4 +1,4 @@
-"""Resolves hrefs, and remembers the answers for other pages of the same directory."""
+"""Resolves hrefs, and remembers the answers for other pages of the same site."""
 
 import re
 from collections.abc import Callable
@@ -9,30 +9,26 @@ from streams.urls.normalise import BadUrl, normalise, resolve
 
 _CACHE_BYTES = 16 << 20
 _BYTES_PER_ENTRY = 200
+_ROOTED = ("/", "https://", "http://")
 
 _starts_plainly = re.compile(r"(?P<root>/[\w-])|(?P<absolute>https?://)|[\w-][\w.-]*+(?:/|\Z)").match
 
 
 class HrefCache:
-    """The targets of hrefs by base directory. It starts afresh when it is full."""
+    """Targets by the directory or origin that their hrefs depend on. It starts afresh when it is full."""
 
     def __init__(self) -> None:
-        self._by_directory: dict[str, dict[str, str]] = {}
-        self._bytes = 0
+        self._by_place: dict[str, dict[str, str]] = {}
+        self.room = _CACHE_BYTES
 
-    def targets_in(self, directory: str) -> dict[str, str]:
-        if self._bytes > _CACHE_BYTES:
-            self._by_directory.clear()
-            self._bytes = 0
-        if directory not in self._by_directory:
-            self._by_directory[directory] = {}
-            self._bytes += len(directory) + _BYTES_PER_ENTRY
-        return self._by_directory[directory]
-
-    def remember(self, targets: dict[str, str], href: str, target: str) -> None:
-        self._bytes += len(href) + len(target) + _BYTES_PER_ENTRY
-        if self._bytes <= _CACHE_BYTES:
-            targets[href] = target
+    def targets_in(self, place: str) -> dict[str, str]:
+        if self.room < 0:
+            self._by_place.clear()
+            self.room = _CACHE_BYTES
+        if place not in self._by_place:
+            self._by_place[place] = {}
+            self.room -= len(place) + _BYTES_PER_ENTRY
+        return self._by_place[place]
 
 
 class Resolver:
@@ -41,20 +37,28 @@ class Resolver:
     def __init__(self, base: str, cache: HrefCache, rewrite: Callable[[str], str]) -> None:
         self._rewrite = rewrite
         self._base = base
+        self._origin = origin_of(base)
         self._directory = base.partition("?")[0].rpartition("/")[0] + "/"
         self._cache = cache
+        # Many sites give each page a directory of its own, and write their menus from the root.
+        self._known_in_origin = cache.targets_in(self._origin)
         self.known = cache.targets_in(self._directory)
 
     def target_of(self, href: str) -> str:
+        is_rooted = href.startswith(_ROOTED)
+        if is_rooted and (target := self._known_in_origin.get(href)) is not None:
+            return target
         try:
-            target = self._resolve_in_directory(without_gaps(href))
+            target = self._resolve_in_directory(without_gaps(href) if "<" in href else href)
             # Only an href with no path, such as "?page=2", depends on more of the base than its directory.
-            if target.partition("?")[0] == self._directory:
+            if not is_rooted and target.partition("?")[0] == self._directory:
                 return self._rewrite(resolve(self._base, without_gaps(href)))
             target = self._rewrite(target)
         except BadUrl:
             target = ""
-        self._cache.remember(self.known, href, target)
+        self._cache.room -= len(href) + len(target) + _BYTES_PER_ENTRY
+        if self._cache.room >= 0:
+            (self._known_in_origin if is_rooted else self.known)[href] = target
         return target
 
     def _resolve_in_directory(self, href: str) -> str:
@@ -64,4 +68,4 @@ class Resolver:
             return resolve(self._directory, href)
         if start.lastgroup == "absolute":
             return normalise(href)
-        return normalise((origin_of(self._directory) if start.lastgroup else self._directory) + href)
+        return normalise((self._origin if start.lastgroup else self._directory) + href)

@@ -6,10 +6,8 @@ Every URL given to this module is already normalised.
 import struct
 from functools import lru_cache
 
-
-def _split(url: str) -> tuple[str, str]:
-    path_start = url.index("/", url.index("://") + 3)
-    return url[:path_start], url[path_start:]
+# Past the slashes of either scheme, and not past the start of any path.
+_PAST_SCHEME = len("https://")
 
 
 def _cut_host(authority: str) -> tuple[str, str]:
@@ -31,18 +29,18 @@ def _read_origin(origin: str) -> tuple[str, str]:
 
 
 def origin_of(url: str) -> str:
-    return _split(url)[0]
+    return url[: url.index("/", _PAST_SCHEME)]
 
 
 def host_of(url: str) -> str:
-    return _read_origin(_split(url)[0])[0]
+    return _read_origin(url[: url.index("/", _PAST_SCHEME)])[0]
 
 
 @lru_cache(maxsize=1 << 16)
 def url_key(url: str) -> bytes:
     """Turn `https://www.example.org/a?b` into `org.example.www:https/a?b`."""
-    origin, rest = _split(url)
-    return (_read_origin(origin)[1] + rest).encode()
+    path_start = url.index("/", _PAST_SCHEME)
+    return (_read_origin(url[:path_start])[1] + url[path_start:]).encode()
 
 
 @lru_cache(maxsize=1 << 14)
@@ -57,6 +55,7 @@ def key_url(key: bytes) -> str:
     return f"{_unreverse_origin(front)}/{rest}"
 
 
+@lru_cache(maxsize=1 << 14)
 def host_prefix(host: str) -> bytes:
     """What the keys of all the host's URLs start with."""
     return reverse_host(host).encode() + b":"

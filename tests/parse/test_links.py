@@ -102,6 +102,7 @@ def test_the_cache_changes_no_target(monkeypatch, cache_bytes):
     monkeypatch.setattr(resolver, "_CACHE_BYTES", cache_bytes)
     dice = random.Random(4)
     bases = [f"{SITE}{path}" for path in ("/", "/a", "/d/", "/d/?q=/x/", "/d/a", "/d/b?q", "/e/a")]
+    bases += ["https://site.example/d/a", "http://other.example/d/a"]
     pieces = ["a", "..", ".", "/", "/", "?", "q", " ", "\t", "\\", "http:", "https://", ":", "é", "%2e", "#"]
     cache = HrefCache()
     for _ in range(20_000):

@@ -44,6 +44,8 @@ def _serve(source: BinaryIO, descriptor: int) -> None:
         return
     _write_frame(descriptor, "")
     gc.freeze()
+    # A page makes thousands of short-lived objects, and hardly any cycles.
+    gc.set_threshold(50_000)
     decoder = Decoder(FetchedContent)
     while True:
         content = decoder.decode(_read_frame(source))

@@ -60,7 +60,8 @@ services:
     init: true
     # Gives each replica a folder of its own on the volume, and makes STREAMCRAWL_DIR a link to it.
     entrypoint: [in-own-folder, /var/lib/streamcrawl]
-    command: [streamcrawl, worker]
+    # The port is not published. deploy/prometheus/prometheus.yml scrapes it from inside the network.
+    command: [streamcrawl, worker, --metrics-host, 0.0.0.0, --metrics-port, "9730"]
     environment:
       STREAMCRAWL_KAFKA: kafka:19092
       STREAMCRAWL_NAME: crawl

@@ -13,6 +13,9 @@ spec:
       labels:
         app.kubernetes.io/name: streamcrawl
         app.kubernetes.io/component: stateless
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "9730"
     spec:
       # Links would add variables such as STREAMCRAWL_PORT, and an unknown STREAMCRAWL_* is an error.
       enableServiceLinks: false
@@ -38,6 +41,10 @@ spec:
         - name: worker
           image: streamcrawl:0.1.0
           command: [streamcrawl, worker, --roles, "inject,fetch,parse"]
+          args: [--metrics-host, 0.0.0.0, --metrics-port, "9730"]
+          ports:
+            - name: metrics
+              containerPort: 9730
           envFrom:
             - configMapRef:
                 name: streamcrawl
@@ -60,20 +67,23 @@ spec:
             - name: temporary
               mountPath: /tmp
           startupProbe:
-            exec:
-              command: [streamcrawl, health]
+            httpGet:
+              path: /healthz
+              port: metrics
             periodSeconds: 5
             timeoutSeconds: 10
             failureThreshold: 60
           livenessProbe:
-            exec:
-              command: [streamcrawl, health]
+            httpGet:
+              path: /healthz
+              port: metrics
             periodSeconds: 20
             timeoutSeconds: 10
             failureThreshold: 3
           readinessProbe:
-            exec:
-              command: [streamcrawl, health, --ready]
+            httpGet:
+              path: /readyz
+              port: metrics
             periodSeconds: 10
             timeoutSeconds: 10
       volumes:

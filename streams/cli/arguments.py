@@ -126,6 +126,7 @@ def _add_running_commands(command: Any) -> None:
         "--metrics-port", type=_port, metavar="N", help="serve /metrics, /healthz and /readyz; 0 picks a port"
     )
     worker.add_argument("--metrics-host", default="127.0.0.1", metavar="ADDRESS", help="default %(default)s")
+    worker.add_argument("--supervised", action="store_true", help=argparse.SUPPRESS)
     _add_crawl_options(worker)
 
     health = command("health", "health:health", "exit 0 if the workers of --dir are alive")

@@ -1,23 +1,71 @@
 """`status`."""
 
+import shutil
+import sys
+import time
 from argparse import Namespace
+from typing import Any
 
-from streams.cli.output import print_fields, print_json, with_iso_times
-from streams.cli.target import open_reader
+from streams.cli.output import print_json, printable, with_iso_times
+from streams.cli.status_screen import screen
+from streams.cli.target import open_target
+from streams.errors import CrawlError
+from streams.monitor.status import Status
+from streams.monitor.times import iso_time
+
+_WATCH_SECONDS = 1.0
+_HOME, _CLEAR_LINE, _CLEAR_BELOW = "\x1b[H", "\x1b[K", "\x1b[J"
+
+
+def status_fields(found: Status) -> dict[str, Any]:
+    """For `--json`."""
+    fields = with_iso_times(found)
+    fields["time"] = iso_time(found.time)
+    fields["most_overdue"] = found.most_overdue and with_iso_times(found.most_overdue)
+    fields["workers"] = [with_iso_times(each) for each in found.workers]
+    for each in fields["workers"]:
+        del each["searchable"]
+    return fields
+
+
+def print_holds(found: Status) -> None:
+    """An idle crawl may still have work that is held back."""
+    for problem in found.problems:
+        if problem.kind in ("paused", "page_limit", "backing_off"):
+            print(f"Note: {printable(problem.text)}")
 
 
 def status(options: Namespace) -> None:
-    found = open_reader(options).status()
-    fields = with_iso_times(found)
-    if options.json:
-        print_json(fields)
-        return
-    fields["workers"] = {
-        each.worker: {
-            "roles": ", ".join(each.roles),
-            "pages_per_second": each.pages_per_second,
-            **{stage: " ".join(map(str, numbers)) for stage, numbers in each.partitions.items()},
-        }
-        for each in found.workers
-    }
-    print_fields(fields)
+    target, _ = open_target(options)
+    redraws = options.watch and not options.json and sys.stdout.isatty()
+
+    def show(lines: list[str]) -> None:
+        if redraws:
+            columns, rows = shutil.get_terminal_size()
+            cropped = (f"{line[: columns - 1]}{_CLEAR_LINE}\n" for line in lines[: rows - 1])
+            sys.stdout.write(_HOME + "".join(cropped) + _CLEAR_BELOW)
+        else:
+            print(*lines, *[""] * options.watch, sep="\n")
+
+    was_reached = False
+    while True:
+        try:
+            found = target.reader().status()
+        except CrawlError as error:
+            if not was_reached:
+                raise
+            # A watch outlasts a broker's restart.
+            if redraws:
+                show([printable(str(error))])
+            else:
+                print(printable(str(error)), file=sys.stderr)
+        else:
+            was_reached = True
+            if options.json:
+                print_json(status_fields(found))
+            else:
+                show(screen(found, shutil.get_terminal_size().columns - 1))
+        if not options.watch:
+            return
+        sys.stdout.flush()
+        time.sleep(_WATCH_SECONDS)

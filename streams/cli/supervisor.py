@@ -30,7 +30,7 @@ _ERROR_PREFIX = "streamcrawl: "
 
 def supervise(options: Namespace, folder: Path) -> int:
     """Runs this process's own command line once for each subfolder."""
-    command = [sys.executable, "-P", "-m", "streams", *sys.argv[1:], "--processes", "1"]
+    command = [sys.executable, "-P", "-m", "streams", *sys.argv[1:], "--processes", "1", "--supervised"]
     return run_workers(command, options.processes, folder)
 
 

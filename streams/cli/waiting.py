@@ -5,7 +5,8 @@ import time
 from argparse import Namespace
 from collections.abc import Iterator
 
-from streams.cli.output import counted, print_json, with_iso_times
+from streams.cli.output import counted, print_json
+from streams.cli.status import print_holds, status_fields
 from streams.cli.target import Target, open_target
 from streams.errors import CrawlError, NoSuchCrawl
 from streams.monitor.status import Status
@@ -41,7 +42,7 @@ def wait(options: Namespace) -> None:
     target, _ = open_target(options)
     status = next(each for each in _statuses(target, options.timeout, "not idle") if each.idle)
     if options.json:
-        print_json(with_iso_times(status))
+        print_json(status_fields(status))
         return
     parts = [counted(status.total, "URL"), counted(status.documents, "document")]
     if status.held_deletes:
@@ -49,6 +50,7 @@ def wait(options: Namespace) -> None:
     if status.next_fetch_time is not None:
         parts.append(f"next fetch due {iso_time(status.next_fetch_time)}")
     print(f"Idle: {', '.join(parts)}")
+    print_holds(status)
 
 
 def rank(options: Namespace) -> None:

@@ -4,6 +4,8 @@ import asyncio
 import logging
 import time
 from argparse import Namespace
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 
 from streams import settings
 from streams.cli.arguments import ROLES
@@ -37,9 +39,10 @@ def worker(options: Namespace) -> int:
     shared = {name: value for name, value in given.items() if not name.startswith(settings.WORKERS_OWN)}
 
     if options.processes > 1:
-        return supervise(options, folder)
+        with _endpoint(options, cluster, folder):
+            return supervise(options, folder)
 
-    with lock_folder(folder, "worker"):
+    with lock_folder(folder, "worker"), _endpoint(options, cluster, folder):
         clear_health(folder)
         check_registry(config.kafka)
         partitions = cluster.create_topics()
@@ -63,6 +66,15 @@ def worker(options: Namespace) -> int:
 
         run_until_stopped(work(), stop.set)
     return 0
+
+
+def _endpoint(options: Namespace, cluster: Cluster, folder: Path) -> AbstractContextManager[None]:
+    """A supervisor serves one port for all of its workers."""
+    if options.metrics_port is None or options.supervised:
+        return nullcontext()
+    from streams.runtime.kafka.endpoint import serve_metrics
+
+    return serve_metrics(options.metrics_host, options.metrics_port, cluster.config, folder)
 
 
 def _agree_on_settings(cluster: Cluster, control: Control, given: Values, change: bool) -> None:

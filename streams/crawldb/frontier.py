@@ -16,7 +16,7 @@ from streams.crawldb.quotas import Quotas
 from streams.crawldb.updatedb import can_revalidate
 from streams.records.fetching import FetchRequest, Visit
 from streams.records.pages import Host, Lease
-from streams.stage import Table
+from streams.stage import Table, View
 from streams.topics import Topic
 from streams.urls.keys import host_of, host_prefix, key_url, origin_of, url_key
 
@@ -81,11 +81,8 @@ class Frontier:
 
     def take_over(self, alone: bool) -> None:
         view, now = self._table.view, self._table.now
-        start = keys.READY
-        while row := next(view.scan(keys.READY, start), None):
-            host = host_of(key_url(_node_key(row[0])))
+        for host in queued_hosts(view):
             self.schedule(host)
-            start = keys.READY + host_prefix(host) + b"\xff"
 
         for row_key, _ in list(view.scan(keys.LEASED)):
             host_row = self._table.fact(keys.HOST + row_key[1:], Host)
@@ -286,6 +283,13 @@ class Frontier:
         if not leased.urls:
             del self._leased[leased.row.name]
             self._changed[leased.row.name] = leased.row
+
+
+def queued_hosts(view: View) -> Iterator[str]:
+    start = keys.READY
+    while row := next(view.scan(keys.READY, start), None):
+        yield (host := host_of(key_url(_node_key(row[0]))))
+        start = keys.READY + host_prefix(host) + b"\xff"
 
 
 def _node_key(ready_slot: bytes) -> bytes:

@@ -20,8 +20,8 @@ _LATELY_SECONDS = 5 * MINUTE
 _BUSIEST_HOSTS = 100
 
 
-def machine_of(worker: str) -> str:
-    return worker.rpartition("-")[0]
+def is_on_this_machine(worker: str) -> bool:
+    return worker.rpartition("-")[0] == socket.gethostname()
 
 
 class _Reading(NamedTuple):

@@ -106,5 +106,7 @@ def crawl_problems(
         text = f"{_several(held, 'delete is', 'deletes are')} held; see `streamcrawl deletes list`"
         yield Problem("held_deletes", text)
     if dead_letters:
-        text = f"{_several(dead_letters, 'record was', 'records were')} set aside; the log gives the cause"
-        yield Problem("dead_letters", text)
+        text = f"{_several(dead_letters, 'record was', 'records were')} set aside"
+        yield Problem(
+            "dead_letters", f"{text}; see `streamcrawl dead-letters list`, or without Kafka the log"
+        )

@@ -35,9 +35,10 @@ class _Family(NamedTuple):
     samples: list[_Sample]
 
 
-def exposition(status: Status) -> str:
-    lines = []
-    for family in (*_crawl_families(status), *_worker_families(status.workers)):
+def exposition(status: Status, workers: list[WorkerStatus] | None = None) -> str:
+    """`workers` are those that get series of their own. By default all do."""
+    lines, workers = [], status.workers if workers is None else workers
+    for family in (*_crawl_families(status), *_worker_families(workers)):
         name = _PREFIX + family.name
         lines += [f"# HELP {name} {family.help}", f"# TYPE {name} {family.kind}"]
         for labels, value, suffix in family.samples:

@@ -10,11 +10,13 @@ import yaml
 
 from tests.project.test_kubernetes import SETTINGS, WORKLOADS
 from tests.support.loopback import guarded_environment
+from tests.support.metrics import scrape
 from tests.support.runtimes import until
 from tests.support.site import html
 
 ROOT = Path(__file__).resolve().parents[2]
 VOLUME = "/var/lib/streamcrawl"
+METRICS_PORT = "9730"
 
 
 class Container:
@@ -32,10 +34,14 @@ class Container:
             self.process = subprocess.Popen(map(self._moved, command), stderr=log, **self._options)
 
     def _moved(self, text):
+        text = {"0.0.0.0": "127.0.0.1", METRICS_PORT: "0"}.get(text, text)
         place = next((place for place in self._places if text.startswith(place)), None)
         return f"{self._places[place]}{text.removeprefix(place)}" if place else text
 
     def passes(self, probe):
+        """A probe is a command, or a path at the metrics port."""
+        if isinstance(probe, str):
+            return scrape(self.log.read_text(), probe)[0] == 200
         return subprocess.run(probe, capture_output=True, **self._options).returncode == 0
 
     def await_probe(self, probe):
@@ -105,8 +111,13 @@ def test_the_kubernetes_workloads_crawl_and_pass_their_probes(run_container, clu
     for kind, workload in WORKLOADS.items():
         (spec,) = workload["spec"]["template"]["spec"]["containers"]
         variables = {name: value for (each,) in spec["envFrom"] for name, value in sources[each].items()}
-        probes = [spec[f"{name}Probe"]["exec"]["command"] for name in ("startup", "liveness", "readiness")]
-        pods[run_container(spec["command"], variables, kind)] = probes
+        probes = [spec[f"{name}Probe"]["httpGet"] for name in ("startup", "liveness", "readiness")]
+        ports = {each["name"]: str(each["containerPort"]) for each in spec["ports"]}
+        scraped = workload["spec"]["template"]["metadata"]["annotations"]["prometheus.io/port"]
+        assert {ports[each["port"]] for each in probes} == {scraped, spec["args"][-1], METRICS_PORT}
+        pods[run_container(spec["command"] + spec["args"], variables, kind)] = [
+            each["path"] for each in probes
+        ]
 
     for pod, probes in pods.items():
         for probe in probes:

@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
 
-from streams.crawldb import keys
+from streams.control import Control
+from streams.crawldb.frontier import queued_hosts
 from streams.crawldb.stage import CrawlDb
 from streams.errors import CrawlError
 from streams.index.sink import Hit
@@ -17,7 +19,7 @@ from streams.monitor.status import STAGES, Status, summarise
 from streams.runtime.disk import archive_folder, measure
 from streams.runtime.embedded.engine import read_control
 from streams.runtime.embedded.folder import Folder
-from streams.runtime.storage import DEFAULT_FAMILY
+from streams.runtime.storage import DEFAULT_FAMILY, Database
 from streams.stage import Table
 
 _SNAPSHOT_LIFE_SECONDS = 5.0
@@ -31,14 +33,21 @@ def _read_snapshot(path: Path) -> Snapshot | None:
 
 
 class FolderReader(Reader):
-    """Sees the crawl as it was when the reader was made."""
+    """Sees the crawl as it was at the first read. The status of a running crawl needs no read."""
 
     partitions = 1
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
-        self.database = folder.open_for_reading()
-        self.control = read_control(self.database.views[DEFAULT_FAMILY])
+        folder.require()
+
+    @cached_property
+    def database(self) -> Database:
+        return self._folder.open_for_reading()
+
+    @cached_property
+    def control(self) -> Control:  # type: ignore[override]
+        return read_control(self.database.views[DEFAULT_FAMILY])
 
     def scan(self, query: Query[T], partition: int, url: str, start: bytes) -> Iterator[tuple[bytes, T]]:
         for key, row in query.read(self.database.views[query.stage], url, start):
@@ -58,7 +67,7 @@ class FolderReader(Reader):
         else:
             snapshot = self._stopped_snapshot()
             due = snapshot.partitions[0].next_fetch_time
-            is_due = posted or (due is not None and due <= time.time())
+            is_due = posted or (due is not None and due <= time.time() and not self.control.is_paused())
             waiting_for = "URLs are due, and no crawl is running" if is_due else ""
         lag = dict.fromkeys(STAGES, 0) | snapshot.queued | {"inject": posted}
         dead_letters = snapshot.counters.get("dead_letters", 0)
@@ -69,7 +78,8 @@ class FolderReader(Reader):
         view, now, config = self.database.views[CrawlDb.NAME], time.time(), self.config
         state = crawldb_state(CrawlDb(Table(view, 0, 1, now), self.control))
         limit = config.crawl.max_pages
-        if any(view.scan(keys.READY)) and (limit is None or state.tally.get("spent", 0) < limit):
+        has_queue = not self.control.is_paused() and not all(map(self.control.is_paused, queued_hosts(view)))
+        if has_queue and (limit is None or state.tally.get("spent", 0) < limit):
             state.next_fetch_time = now
         snapshot = Meter([]).snapshot([state], self.control, 0.0)
         snapshot.stopped = True

@@ -4,6 +4,7 @@ import math
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -41,8 +42,6 @@ class ClusterReader(Reader):
         self._cluster = cluster
         self._counts = cluster.require_crawl()
         self.partitions = self._counts[Topic.INJECTED]
-        self._outbound = Outbound(cluster)
-        self._replies = Tail(cluster, cluster.end_offsets([(Topic.REPLIES, 0)]))
         self._metrics = Snapshots(cluster, self.partitions)
         self._control = Control()
         self._control_read_at = -math.inf
@@ -55,16 +54,23 @@ class ClusterReader(Reader):
             self._control_read_at = time.monotonic()
         return self._control
 
+    @cached_property
+    def _line(self) -> tuple[Outbound, Tail]:
+        """For questions and their answers. A reader that only wants the status opens neither."""
+        return Outbound(self._cluster), Tail(self._cluster, self._cluster.end_offsets([(Topic.REPLIES, 0)]))
+
     def _ask(self, asked: Sequence[Question]) -> None:
+        outbound, _ = self._line
         for question in asked:
-            self._outbound.send(Topic.QUERIES, 0, None, msgspec.json.encode(question))
-        self._outbound.flush()
+            outbound.send(Topic.QUERIES, 0, None, msgspec.json.encode(question))
+        outbound.flush()
 
     def _answers(self, asked: Sequence[Question], seconds: float) -> list[tuple[str, Answer]]:
+        _, replies = self._line
         ids = {question.id.encode(): question.id for question in asked}
         return [
             (ids[key], msgspec.json.decode(message.value() or b"", type=Answer))
-            for message in self._replies.poll(max(0.0, seconds))
+            for message in replies.poll(max(0.0, seconds))
             if (key := message.key() or b"") in ids
         ]
 

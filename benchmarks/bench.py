@@ -25,7 +25,7 @@ class Bench:
     def __init__(self, folder: Path, stack: ExitStack, runs: int, skipped: Collection[str]) -> None:
         self.runs = runs
         self.authority = Authority(folder)
-        self.python = Interpreter(folder / "bytecode", self.authority.certificate)
+        self.python = Interpreter(folder / "bytecode", self.authority.bundle)
         self.tree_crawls: dict[int, tuple[Path, Cost]] = {}
         self._folder = folder
         self._stack = stack
@@ -59,8 +59,8 @@ class Bench:
             self.warmed_up(["embedded"])
             log.info("crawling %d pages of the tree", pages)
             folder = self.new_folder()
-            cost = embedded(["--max-pages", str(pages)], self.python, folder, self._tree.seeds)
-            if (served := len(self._tree.take_pages())) != pages:
+            cost = embedded(["--max-pages", str(pages)], self.python, folder, self.tree.seeds)
+            if (served := len(self.tree.take_pages())) != pages:
                 raise CrawlError(f"the crawl fetched {served} pages of the tree, and not {pages}")
             self.tree_crawls[pages] = folder, cost
         return self.tree_crawls[pages]
@@ -77,5 +77,5 @@ class Bench:
         return self._stack.enter_context(serve_leaves(self.new_folder(), 1))
 
     @cached_property
-    def _tree(self) -> Site:
+    def tree(self) -> Site:
         return self._stack.enter_context(serve_tree(self.new_folder()))

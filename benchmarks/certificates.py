@@ -1,5 +1,6 @@
 """A certificate authority that only the benchmark's contenders trust."""
 
+import ssl
 import subprocess
 from pathlib import Path
 
@@ -20,6 +21,10 @@ class Authority:
     def __init__(self, folder: Path) -> None:
         self.certificate = folder / "authority.pem"
         _make(self.certificate, "Benchmark authority", "-addext", "keyUsage=keyCertSign")
+        # With the system's, as loading those is part of a contender's start.
+        self.bundle = folder / "bundle.pem"
+        roots = filter(None, (ssl.get_default_verify_paths().cafile, str(self.certificate)))
+        self.bundle.write_bytes(b"".join(Path(file).read_bytes() for file in roots))
 
     def issue(self, addresses: list[str], certificate: Path) -> None:
         names = ",".join(f"IP:{address}" for address in addresses)

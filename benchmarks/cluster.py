@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
-from urllib.request import ProxyHandler, build_opener
 
 from benchmarks.contenders import UNTHROTTLED
-from benchmarks.processes import Cost, Interpreter, cpu_seconds, last_line, running
+from benchmarks.processes import Cost, Interpreter, cpu_seconds, last_line, read_url, running
 from streams.errors import CrawlError
 from streams.services.launcher import down, up
 from streams.services.solr import CONFIGSET
@@ -22,8 +21,7 @@ _JOIN_SECONDS = 120
 
 
 def _ask_solr(url: str, **parameters: str) -> Any:
-    with build_opener(ProxyHandler({})).open(f"{url}?{urlencode(parameters)}", timeout=60) as reply:
-        return json.load(reply)
+    return json.loads(read_url(f"{url}?{urlencode(parameters)}"))
 
 
 @dataclass(frozen=True)

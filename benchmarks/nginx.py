@@ -70,8 +70,8 @@ def loopback_hosts(count: int) -> list[str]:
     return [f"127.1.{number // 250}.{number % 250 + 1}" for number in range(count)]
 
 
-def free_port() -> int:
-    with socket.create_server((loopback_hosts(1)[0], 0)) as listener:
+def free_port(host: str = "127.1.0.1") -> int:
+    with socket.create_server((host, 0)) as listener:
         return int(listener.getsockname()[1])
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 import psutil
 
@@ -46,6 +47,12 @@ def cores() -> int:
     return len(os.sched_getaffinity(0))
 
 
+def read_url(url: str) -> str:
+    """Asks a process of ours, so no proxy is used."""
+    with build_opener(ProxyHandler({})).open(url, timeout=60) as reply:
+        return str(reply.read(), "utf-8")
+
+
 def last_line(text: str) -> str:
     return text.strip().rpartition("\n")[2]
 
@@ -75,13 +82,13 @@ class Interpreter:
     The cache starts empty and warm-up crawls fill it, so it does not matter how a contender was installed.
     """
 
-    def __init__(self, bytecode_folder: Path, authority: Path) -> None:
+    def __init__(self, bytecode_folder: Path, trusted: Path) -> None:
         self.environment = {
             name: value
             for name, value in os.environ.items()
             if not name.startswith(("STREAMCRAWL_", "SCRAPY_", "PYTHONDONTWRITEBYTECODE"))
             and not name.lower().endswith("_proxy")
-        } | {"PYTHONPYCACHEPREFIX": str(bytecode_folder), "SSL_CERT_FILE": str(authority)}
+        } | {"PYTHONPYCACHEPREFIX": str(bytecode_folder), "SSL_CERT_FILE": str(trusted)}
 
     def command(self, module: str, arguments: Arguments) -> Arguments:
         return [sys.executable, "-m", module, *arguments]

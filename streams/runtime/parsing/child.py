@@ -13,9 +13,9 @@ from msgspec.msgpack import Decoder, decode
 from streams.config import MEBIBYTE, Config
 from streams.parse.failures import rejected
 from streams.records.fetching import FetchedContent
-from streams.runtime.parsing.frames import LENGTH, append_frame
+from streams.runtime.parsing.frames import LENGTH, frame_parts, send_parts
 
-_READ_BUFFER_BYTES = 1 << 18
+_READ_BUFFER_BYTES = 1 << 14
 _PR_SET_PDEATHSIG = 1
 # Threads and allocators reserve much that they never touch.
 _RESERVED_BYTES = 512 * MEBIBYTE
@@ -49,6 +49,7 @@ def _serve(source: BinaryIO, descriptor: int) -> None:
     decoder = Decoder(FetchedContent)
     while True:
         content = decoder.decode(_read_frame(source))
+        content.body = _read_frame(source)
         # Each result goes out at once: the first page without one is the one to blame.
         try:
             _write_frame(descriptor, parser.parse(content))
@@ -67,10 +68,7 @@ def _read_frame(source: BinaryIO) -> bytes:
 
 
 def _write_frame(descriptor: int, message: object) -> None:
-    frame = bytearray()
-    append_frame(frame, message)
-    while frame:
-        del frame[: os.write(descriptor, frame)]
+    send_parts(descriptor, frame_parts(message))
 
 
 def _limit_resources(max_memory_bytes: int) -> None:

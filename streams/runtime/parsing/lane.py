@@ -12,11 +12,12 @@ from streams.config import MEBIBYTE, Config
 from streams.errors import CrawlError
 from streams.parse.failures import out_of_memory, out_of_time, rejected
 from streams.records.fetching import FetchedContent, ParseResult
+from streams.runtime.parsing.frames import frame_parts, page_parts
 from streams.runtime.parsing.process import Process
 
-# Enough to keep a child busy while the event loop is not looking, and little to wait behind a slow page.
-_WINDOW_PAGES = 256
-_WINDOW_BYTES = 2 * MEBIBYTE
+# Enough to keep a child busy while the event loop works on a batch.
+_WINDOW_PAGES = 512
+_WINDOW_BYTES = 16 * MEBIBYTE
 _START_SECONDS = 120.0
 _START_ATTEMPTS = 3
 _MEMORY_CHECK_SECONDS = 0.04
@@ -47,8 +48,9 @@ class Lane:
         except OSError as error:
             raise CrawlError(f"a parser process cannot start: {error}") from error
         self._is_ready, self._silent_seconds = False, 0.0
-        for message in (self._config, *self.pages):
-            process.queue(message)
+        process.queue(frame_parts(self._config))
+        for content in self.pages:
+            process.queue(page_parts(content))
         process.send()
         return process
 
@@ -57,14 +59,13 @@ class Lane:
         return process.end() if process else ""
 
     def add(self, content: FetchedContent) -> None:
-        (self._process or self.start()).queue(content)
+        (self._process or self.start()).queue(page_parts(content))
         self.pages.append(content)
         self._bytes += len(content.body)
 
     def send(self) -> None:
-        # A child cannot be blamed for the time that its page takes to reach it.
-        if self._process and self._process.send() and len(self.pages) == 1:
-            self._silent_seconds = 0.0
+        if self._process:
+            self._process.send()
 
     def collect(self, elapsed: float) -> None:
         """Hand on the results that have arrived, and enforce the limits."""

@@ -6,10 +6,11 @@ import signal
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from streams.runtime.parsing.frames import append_frame, take_frames
+from streams.runtime.parsing.frames import send_parts, take_frames
 
 _SECRET_PREFIX = "STREAMCRAWL_SECRET_"
 _SOCKET_BUFFER_BYTES = 1 << 21
@@ -19,7 +20,9 @@ _EXIT_SECONDS = 0.2
 class Process:
     def __init__(self) -> None:
         self.has_ended = False
-        self.outgoing = bytearray()
+        self._outgoing: list[bytes] = []
+        # A socket holds only a few pages. A thread keeps it full while the event loop is busy with a batch.
+        self._sender = ThreadPoolExecutor(1, "parser-feed")
         self._incoming = bytearray()
         self._chunk = memoryview(bytearray(_SOCKET_BUFFER_BYTES))
         self._socket, theirs = socket.socketpair()
@@ -27,30 +30,26 @@ class Process:
             for end in (self._socket, theirs):
                 with suppress(OSError):
                     end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SOCKET_BUFFER_BYTES)
-            self._socket.setblocking(False)
             try:
                 self._child = _spawn(theirs.fileno())
             except OSError:
                 self._socket.close()
                 raise
 
-    def queue(self, message: object) -> None:
-        append_frame(self.outgoing, message)
+    def queue(self, parts: list[bytes]) -> None:
+        self._outgoing += parts
 
-    def send(self) -> bool:
-        """Say whether any bytes went out."""
-        unsent = len(self.outgoing)
-        # A child that has gone is noticed on receiving, after its last results.
-        with suppress(BlockingIOError, ConnectionError):
-            while self.outgoing:
-                del self.outgoing[: self._socket.send(self.outgoing)]
-        return len(self.outgoing) < unsent
+    def send(self) -> None:
+        if self._outgoing:
+            # A child that has gone is noticed on receiving, after its last results.
+            self._sender.submit(send_parts, self._socket.fileno(), self._outgoing)
+            self._outgoing = []
 
     def receive(self) -> tuple[bool, list[bytearray]]:
         """Say whether any bytes came in, and return the frames that are now whole."""
         held = len(self._incoming)
         try:
-            while size := self._socket.recv_into(self._chunk):
+            while size := self._socket.recv_into(self._chunk, 0, socket.MSG_DONTWAIT):
                 self._incoming += self._chunk[:size]
         except BlockingIOError:
             pass
@@ -75,6 +74,9 @@ class Process:
                 self._child.wait(_EXIT_SECONDS)
         self._child.kill()
         status = self._child.wait()
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+        self._sender.shutdown(cancel_futures=True)
         self._socket.close()
         return f"exit status {status}" if status >= 0 else f"signal {-status} ({signal.strsignal(-status)})"
 

@@ -15,7 +15,7 @@ const TICK_SECONDS = [10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600];
 
 function roundUp(value) {
   const power = 10 ** Math.floor(Math.log10(value));
-  return power * [1, 2, 4, 6, 8, 10].find((step) => step * power >= value);
+  return power * [1, 2, 3, 4, 6, 8, 10].find((step) => step * power >= value);
 }
 
 // Samples that follow one another, so that a time without a status stays blank.
@@ -39,7 +39,8 @@ export class Chart {
     this.#seconds = seconds;
     const head = html("div", { class: "heading" }, html("h2", {}, "Pages a second"), this.#legend, choices);
     this.element = html("section", { class: "card chart" }, head, this.#plot);
-    this.#plot.onpointermove = (event) => this.#point(event.clientX - this.#plot.getBoundingClientRect().left);
+    this.#plot.onpointermove = (event) =>
+      this.#point(event.clientX - this.#plot.getBoundingClientRect().left);
     this.#plot.onpointerleave = () => this.#point(null);
   }
 
@@ -58,7 +59,8 @@ export class Chart {
     const most = roundUp(Math.max(1, ...samples.flatMap((sample) => SERIES.map(({ key }) => sample[key]))));
     const x = (time) => width - RIGHT - ((end - time) / span) * (width - LEFT - RIGHT);
     const y = (value) => HEIGHT - BOTTOM - (value / most) * (HEIGHT - TOP - BOTTOM);
-    const line = (run, key) => run.map((sample) => `${x(sample.time).toFixed(1)},${y(sample[key]).toFixed(1)}`).join(" ");
+    const line = (run, key) =>
+      run.map((sample) => `${x(sample.time).toFixed(1)},${y(sample[key]).toFixed(1)}`).join(" ");
 
     const levels = [0, most / 2, most].map((value) => [
       svg("line", { x1: LEFT, x2: width - RIGHT, y1: y(value), y2: y(value) }),
@@ -70,17 +72,28 @@ export class Chart {
       ticks.push(svg("text", { x: x(time), y: HEIGHT - 4, "text-anchor": "middle" }, clock(time)));
     }
     const curves = runs(samples).map((run) => [
-      svg("polygon", { class: "accent", points: `${x(run[0].time)},${y(0)} ${line(run, "fetches")} ${x(run.at(-1).time)},${y(0)}` }),
+      svg("polygon", {
+        class: "accent",
+        points: `${x(run[0].time)},${y(0)} ${line(run, "fetches")} ${x(run.at(-1).time)},${y(0)}`,
+      }),
       SERIES.toReversed().map(({ key, tone }) => svg("polyline", { class: tone, points: line(run, key) })),
     ]);
-    const pointed = this.#pointer !== null && (samples.find(({ time }) => x(time) >= this.#pointer) ?? samples.at(-1));
-    const marker = pointed && svg("line", { class: "marker", x1: x(pointed.time), x2: x(pointed.time), y1: TOP, y2: y(0) });
+    const pointed =
+      this.#pointer !== null && (samples.find(({ time }) => x(time) >= this.#pointer) ?? samples.at(-1));
+    const marker =
+      pointed &&
+      svg("line", { class: "marker", x1: x(pointed.time), x2: x(pointed.time), y1: TOP, y2: y(0) });
 
     const label = "Pages fetched, written to the index and failed, over time";
-    redraw(this.#plot, svg("svg", { width, height: HEIGHT, role: "img", "aria-label": label }, levels, ticks, curves, marker));
+    redraw(
+      this.#plot,
+      svg("svg", { width, height: HEIGHT, role: "img", "aria-label": label }, levels, ticks, curves, marker),
+    );
     redraw(
       this.#legend,
-      SERIES.map(({ key, name, tone }) => html("span", { class: tone }, `${name} `, html("b", {}, rate((pointed || samples.at(-1))[key])))),
+      SERIES.map(({ key, name, tone }) =>
+        html("span", { class: tone }, `${name} `, html("b", {}, rate((pointed || samples.at(-1))[key]))),
+      ),
       pointed && html("small", {}, `at ${clock(pointed.time)}`),
     );
   }

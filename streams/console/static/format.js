@@ -15,18 +15,32 @@ function scaled(value, units) {
 }
 
 export const bytes = (value) =>
-  scaled(value, ["B", "KiB", "MiB", "GiB", "TiB"].map((name, power) => [1024 ** power, name]));
+  scaled(
+    value,
+    ["B", "KiB", "MiB", "GiB", "TiB"].map((name, power) => [1024 ** power, name]),
+  );
 
 export const duration = (seconds) =>
-  scaled(seconds, [[1, "s"], [60, "min"], [3600, "h"], [86400, "d"]]);
+  scaled(seconds, [
+    [1, "s"],
+    [60, "min"],
+    [3600, "h"],
+    [86400, "d"],
+  ]);
 
 export const clock = (time) => new Date(time * 1000).toLocaleTimeString("en-GB");
+
+const dateAndTime = (time) =>
+  `${new Date(time * 1000).toLocaleDateString("en-GB", { dateStyle: "medium" })}, ${clock(time)}`;
+
+// The server's sentences give times in UTC, and the rest of the page in the reader's zone.
+export const withLocalTimes = (text) =>
+  text.replace(/(?<=(?:at|since) )\d{4}-\d\d-\d\dT[\d:.]+Z/g, (time) => dateAndTime(Date.parse(time) / 1000));
 
 export function moment(time) {
   const ahead = time - Date.now() / 1000;
   const span = duration(Math.round(Math.abs(ahead)));
-  const date = new Date(time * 1000).toLocaleDateString("en-GB", { dateStyle: "medium" });
-  return `${ahead > 0 ? `in ${span}` : `${span} ago`} (${date}, ${clock(time)})`;
+  return `${ahead > 0 ? `in ${span}` : `${span} ago`} (${dateAndTime(time)})`;
 }
 
 const STATUSES = {

@@ -17,7 +17,12 @@ function heading(host, row, isBlocked) {
     isBlocked ? orderButton("Unblock", "unblock", host) : blockButton(host),
     purgeButton(host),
   ];
-  return html("div", { class: "heading" }, html("h2", { class: "subject url" }, host, row && hostState(row)), html("div", { class: "buttons" }, buttons));
+  return html(
+    "div",
+    { class: "heading" },
+    html("h2", { class: "subject url" }, host, row && hostState(row)),
+    html("div", { class: "buttons" }, buttons),
+  );
 }
 
 const figures = (row) => [
@@ -36,7 +41,7 @@ const figures = (row) => [
     "div",
     { class: "columns" },
     card("URLs by status", statusBars(row.by_status)),
-    card("Reasons recorded", reasonBars(row.by_reason, "No URL has a failure or an exclusion.")),
+    card("Failures and exclusions", reasonBars(row.by_reason, "None so far.")),
   ),
 ];
 
@@ -48,7 +53,10 @@ export function hostView(place, { host = "" }, signal) {
     if (row) return [heading(row.host, row, false), figures(row)];
     const { verdict, summary } = await ask("explain", { url: host }, signal);
     const isBlocked = verdict === "blocked" || verdict === "purged";
-    return [heading(host, null, isBlocked), empty(isBlocked ? message(summary) : "No URL of this host is in the crawl.")];
+    return [
+      heading(host, null, isBlocked),
+      empty(isBlocked ? message(summary) : "No URL of this host is in the crawl."),
+    ];
   }
   follow(results, draw, signal);
 }

@@ -11,7 +11,8 @@ const RANKINGS = { size: "largest", busiest: "busiest", failing: "most failing" 
 export function hostState(row) {
   const wait = (row.next_request_time ?? 0) - Date.now() / 1000;
   if (row.paused) return badge("warning", "Paused");
-  if (row.frontier && wait > Math.max(2, row.delay)) return badge("warning", `Left alone for ${duration(wait)}`);
+  if (row.frontier && wait > Math.max(2, row.delay))
+    return badge("warning", `Left alone for ${duration(wait)}`);
   if (row.frontier) return row.pages_per_second ? badge("good", "Fetching") : badge("neutral", "Waiting");
   return badge("neutral", "Nothing due");
 }
@@ -22,9 +23,21 @@ const COLUMNS = [
   { key: "total", title: "URLs", numeric: true, cell: (row) => count(row.total) },
   { key: "documents", title: "Documents", numeric: true, cell: (row) => count(row.documents) },
   { key: "frontier", title: "Due", numeric: true, cell: (row) => count(row.frontier) },
-  { key: "pages_per_second", ranking: "busiest", title: "Pages/s", numeric: true, cell: (row) => rate(row.pages_per_second) },
+  {
+    key: "pages_per_second",
+    ranking: "busiest",
+    title: "Pages/s",
+    numeric: true,
+    cell: (row) => rate(row.pages_per_second),
+  },
   { key: "delay", title: "Delay", numeric: true, cell: (row) => duration(row.delay) },
-  { key: "failures", ranking: "failing", title: "Failing", numeric: true, cell: (row) => count(row.failures) },
+  {
+    key: "failures",
+    ranking: "failing",
+    title: "Failing",
+    numeric: true,
+    cell: (row) => count(row.failures),
+  },
   { title: "Commonest failure", cell: (row) => reasonName(row.failure_reason) },
 ];
 
@@ -33,7 +46,8 @@ async function hostsTable({ sort, reversed, containing }, sortBy, signal) {
   const ranking = sorted.ranking ?? "size";
   const rows = await ask("hosts", { sort: ranking, limit: LIMIT, containing }, signal);
   const kind = ranking === "failing" ? "failing host" : "host";
-  if (!rows.length) return empty(containing ? `No ${kind} has “${containing}” in its name.` : `The crawl has no ${kind}.`);
+  if (!rows.length)
+    return empty(containing ? `No ${kind} has “${containing}” in its name.` : `The crawl has no ${kind}.`);
 
   const descends = Boolean(sorted.numeric) !== Boolean(reversed);
   const compare = (a, b) => (sorted.numeric ? a - b : a.localeCompare(b, "en", { numeric: true }));
@@ -41,10 +55,24 @@ async function hostsTable({ sort, reversed, containing }, sortBy, signal) {
   const sortable = (column) => ({
     ...column,
     order: column === sorted && (descends ? "descending" : "ascending"),
-    title: html("button", { onclick: () => sortBy(column.key, column === sorted && !reversed) }, column.title),
+    title: html(
+      "button",
+      { onclick: () => sortBy(column.key, column === sorted && !reversed) },
+      column.title,
+    ),
   });
-  const extent = rows.length < LIMIT ? counted(rows.length, kind) : `These are the ${LIMIT} ${RANKINGS[ranking]} hosts. Filter by name to find others.`;
-  return card("", table(COLUMNS.map((column) => (column.key ? sortable(column) : column)), rows), html("small", { class: "foot" }, extent));
+  const extent =
+    rows.length < LIMIT
+      ? counted(rows.length, kind)
+      : `These are the ${LIMIT} ${RANKINGS[ranking]} hosts. Filter by name to find others.`;
+  return card(
+    "",
+    table(
+      COLUMNS.map((column) => (column.key ? sortable(column) : column)),
+      rows,
+    ),
+    html("small", {}, extent),
+  );
 }
 
 export function hostsView(place, { sort, reversed, containing = "" }, signal) {
@@ -66,6 +94,13 @@ export function hostsView(place, { sort, reversed, containing = "" }, signal) {
   const sortBy = (key, isReversed) => change({ sort: key, reversed: isReversed && "1" });
   const oninput = (event) => change({ containing: event.target.value.trim() });
   const label = "Filter hosts by name";
-  place.append(html("div", { class: "look-up" }, html("input", { type: "search", value: containing, placeholder: label, "aria-label": label, oninput })), results);
+  place.append(
+    html(
+      "div",
+      { class: "look-up" },
+      html("input", { type: "search", value: containing, placeholder: label, "aria-label": label, oninput }),
+    ),
+    results,
+  );
   repeat(refresh, 2, signal);
 }

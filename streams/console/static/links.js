@@ -31,7 +31,10 @@ const box = (x, y, name, note) => [
 
 function arrow(x1, y1, x2, y2) {
   const bend = (x1 + x2) / 2;
-  return svg("path", { d: `M${x1} ${y1}C${bend} ${y1} ${bend} ${y2} ${x2 - 7} ${y2}`, "marker-end": "url(#tip)" });
+  return svg("path", {
+    d: `M${x1} ${y1}C${bend} ${y1} ${bend} ${y2} ${x2 - 7} ${y2}`,
+    "marker-end": "url(#tip)",
+  });
 }
 
 // Each link has a `url` and a `note`. The counts include those that are not given.
@@ -64,11 +67,23 @@ export function linkDrawing(url, tone, incoming, incomingCount, outgoing, outgoi
   const [, host, path] = parts(url);
   const drawing = svg(
     "svg",
-    { viewBox: `-2 0 ${WIDTH + 4} ${HEAD + rows * PITCH + (isCut ? 16 : 0)}`, role: "group", "aria-label": "Links to and from this URL" },
+    {
+      viewBox: `-2 0 ${WIDTH + 4} ${HEAD + rows * PITCH + (isCut ? 16 : 0)}`,
+      role: "group",
+      "aria-label": "Links to and from this URL",
+    },
     tip,
-    svg("g", { class: "incoming" }, side(incoming, incomingCount, 0, "Linked from", (y) => arrow(BOX_WIDTH, y, CENTRE - 1, middle))),
+    svg(
+      "g",
+      { class: "incoming" },
+      side(incoming, incomingCount, 0, "Linked from", (y) => arrow(BOX_WIDTH, y, CENTRE - 1, middle)),
+    ),
     svg("g", { class: `centre ${tone}` }, box(CENTRE, middle - BOX_HEIGHT / 2, path, host)),
-    svg("g", { class: "outgoing" }, side(outgoing, outgoingCount, RIGHT, "Leads to", (y) => arrow(CENTRE + BOX_WIDTH, middle, RIGHT, y))),
+    svg(
+      "g",
+      { class: "outgoing" },
+      side(outgoing, outgoingCount, RIGHT, "Leads to", (y) => arrow(CENTRE + BOX_WIDTH, middle, RIGHT, y)),
+    ),
   );
   return html("div", { class: "links scrolls" }, drawing);
 }

@@ -36,7 +36,9 @@ function showView() {
   const parameters = Object.fromEntries(new URLSearchParams(query));
   showing.abort();
   showing = new AbortController();
-  document.title = [parameters.q ?? parameters.url ?? parameters.host, title, "Streamcrawl"].filter(Boolean).join(" · ");
+  document.title = [parameters.q ?? parameters.url ?? parameters.host, title, "Streamcrawl"]
+    .filter(Boolean)
+    .join(" · ");
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.dataset.views.split(" ").includes(name) ? "page" : null;
   }
@@ -49,21 +51,32 @@ function showView() {
 
 function drawHeader() {
   const { status, error, control } = live;
-  const state = status ? badge(STATE_TONES[status.state] ?? "neutral", sentence(status.state)) : error && badge("bad", "No status");
+  const state = status
+    ? badge(STATE_TONES[status.state] ?? "neutral", sentence(status.state))
+    : error && badge("bad", "No status");
   redraw(document.getElementById("state"), state);
+  redraw(document.getElementById("crawl"), status?.crawl);
   const isPaused = status?.paused.includes("");
   redraw(
     document.getElementById("steering"),
     injectButton(),
     status && orderButton(isPaused ? "Resume all" : "Pause all", isPaused ? "resume" : "pause", ""),
-    status && !control && html("small", { title: "Start the console with --control to steer the crawl" }, "Read-only"),
+    status &&
+      !control &&
+      html("small", { title: "Start the console with --control to steer the crawl" }, "Read-only"),
   );
 }
 
 function askForToken() {
   session.abort();
   showing.abort();
-  const input = html("input", { type: "password", required: true, pattern: "\\s*[!-~]+\\s*", "aria-label": "Token", placeholder: "Token" });
+  const input = html("input", {
+    type: "password",
+    required: true,
+    pattern: "\\s*[!-~]+\\s*",
+    "aria-label": "Token",
+    placeholder: "Token",
+  });
   function onsubmit(event) {
     event.preventDefault();
     keepToken(input.value.trim());
@@ -75,7 +88,9 @@ function askForToken() {
       { class: "sign-in" },
       card(
         "This console needs its token",
-        sessionStorage.getItem("token") ? notice("bad", "That token is not the right one.") : html("p", {}, "It is in the file that the console was started with."),
+        sessionStorage.getItem("token")
+          ? notice("bad", "That token is not the right one.")
+          : html("p", {}, "It is in the file that the console was started with."),
         html("form", { class: "look-up", onsubmit }, input, html("button", { class: "primary" }, "Open")),
       ),
     ),

@@ -55,7 +55,12 @@ export const injectButton = () =>
     openDialog({
       title: "Add seeds",
       text: "One URL on each line. Each widens the crawl's scope as a seed does.",
-      field: html("textarea", { rows: 6, required: true, placeholder: "https://example.org/", spellcheck: "false" }),
+      field: html("textarea", {
+        rows: 6,
+        required: true,
+        placeholder: "https://example.org/",
+        spellcheck: "false",
+      }),
       verb: "Add",
       body: (seeds) => ({ action: "inject", seeds }),
     }),
@@ -73,24 +78,30 @@ export const delayButton = (host, delay) =>
   );
 
 export const blockButton = (subject) =>
-  button("Block", () =>
-    openDialog({
-      title: `Block ${subject}`,
-      text: "It leaves the index and is not fetched until it is unblocked.",
-      verb: "Block",
-      danger: true,
-      body: () => ({ action: "block", subject }),
-    }),
-  "danger");
+  button(
+    "Block",
+    () =>
+      openDialog({
+        title: `Block ${subject}`,
+        text: "It leaves the index and is not fetched until it is unblocked.",
+        verb: "Block",
+        danger: true,
+        body: () => ({ action: "block", subject }),
+      }),
+    "danger",
+  );
 
 export const purgeButton = (subject) =>
-  button("Purge", () =>
-    openDialog({
-      title: `Purge ${subject}`,
-      text: "This blocks it and erases what the crawl has stored of it, which cannot be undone. Type “purge” to go on.",
-      field: html("input", { required: true, pattern: "purge", autocomplete: "off" }),
-      verb: "Purge",
-      danger: true,
-      body: () => ({ action: "purge", subject, confirmed: true }),
-    }),
-  "danger");
+  button(
+    "Purge",
+    () =>
+      openDialog({
+        title: `Purge ${subject}`,
+        text: "This blocks it and erases what the crawl has stored of it, which cannot be undone. Type “purge” to go on.",
+        field: html("input", { required: true, pattern: "purge", autocomplete: "off" }),
+        verb: "Purge",
+        danger: true,
+        body: () => ({ action: "purge", subject, confirmed: true }),
+      }),
+    "danger",
+  );

@@ -2,25 +2,57 @@
 
 import { Chart } from "./chart.js";
 import { html, redraw } from "./dom.js";
-import { bytes, count, counted, duration, rate, reasonName } from "./format.js";
+import { bytes, count, counted, duration, moment, rate, reasonName } from "./format.js";
 import { live, onStatus } from "./live.js";
-import { address, card, empty, hostLink, loading, notice, reasonBars, statusBars, table, tile, urlLink } from "./parts.js";
+import {
+  address,
+  card,
+  empty,
+  hostLink,
+  loading,
+  notice,
+  reasonBars,
+  statusBars,
+  table,
+  tile,
+  urlLink,
+} from "./parts.js";
 import { pipeline } from "./pipeline.js";
 
-const SPANS = new Map([["", ["5 min", 300]], ["hour", ["1 h", 3600]]]);
+const SPANS = new Map([
+  ["", ["5 min", 300]],
+  ["hour", ["1 h", 3600]],
+]);
 
 function tiles(status) {
   const { most_overdue: overdue, searchable_seconds: searchable } = status;
   const oldest =
-    overdue && html("a", { href: address("url", { url: overdue.url }), title: overdue.url }, `the oldest for ${duration(Math.max(0, status.time - overdue.due_since))}`);
+    overdue &&
+    html(
+      "a",
+      { href: address("url", { url: overdue.url }), title: overdue.url },
+      `the oldest for ${duration(Math.max(0, status.time - overdue.due_since))}`,
+    );
   return html(
     "div",
     { class: "tiles" },
-    tile("Documents", count(status.documents), status.held_deletes ? `${counted(status.held_deletes, "delete")} held` : "in the index"),
+    tile(
+      "Documents",
+      count(status.documents),
+      status.held_deletes ? `${counted(status.held_deletes, "delete")} held` : "in the index",
+    ),
     tile("Known URLs", count(status.total), `on ${counted(status.hosts, "host")}`),
     tile("Due to be fetched", count(status.frontier), oldest || "nothing is overdue"),
-    tile("Pages a second", rate(status.pages_per_second), `by ${counted(status.workers.length, "worker")}`),
-    tile("Found to searchable", duration(searchable.p50), searchable.p95 === null ? "no document lately" : `median; 95% within ${duration(searchable.p95)}`),
+    tile(
+      "Pages a second",
+      rate(status.pages_per_second),
+      status.workers.length ? `by ${counted(status.workers.length, "worker")}` : "no worker is running",
+    ),
+    tile(
+      "Discovery to searchable",
+      duration(searchable.p50),
+      searchable.p95 === null ? "no document lately" : `median; 95% within ${duration(searchable.p95)}`,
+    ),
   );
 }
 
@@ -34,7 +66,10 @@ const WORKERS = [
   { title: "Worker", cell: (row) => row.worker },
   {
     title: "Roles and their partitions",
-    cell: (row) => row.roles.map((role) => html("span", { class: "role" }, role, " ", html("small", {}, row.partitions[role]?.join(" ")))),
+    cell: (row) =>
+      row.roles.map((role) =>
+        html("span", { class: "role" }, role, " ", html("small", {}, row.partitions[role]?.join(" "))),
+      ),
   },
   RATE,
   { title: "Free disk", numeric: true, cell: (row) => bytes(row.free_disk_bytes) },
@@ -47,7 +82,7 @@ const details = (status) => [
     "div",
     { class: "columns" },
     card("URLs by status", statusBars(status.by_status)),
-    card("Reasons recorded", reasonBars(status.by_reason, "No URL has a failure or an exclusion.")),
+    card("Failures and exclusions", reasonBars(status.by_reason, "None so far.")),
     card("Links not followed", reasonBars(status.dropped, "No link has been dropped.")),
   ),
   html(
@@ -59,9 +94,27 @@ const details = (status) => [
   card("Workers", listed(WORKERS, status.workers, "No worker is running.")),
 ];
 
-const subjectLink = (subject) => html("span", { class: "role" }, (subject.includes("/") ? urlLink : hostLink)(subject));
+const subjectLink = (subject) =>
+  html("span", { class: "role" }, (subject.includes("/") ? urlLink : hostLink)(subject));
+
+function rest({ state, problems, waiting_for, next_fetch_time, time }) {
+  if (state === "stopped" && !problems.some(({ blocks }) => blocks))
+    return notice("warning", `${waiting_for}.`);
+  const next = next_fetch_time > time ? ` The next is due ${moment(next_fetch_time)}.` : "";
+  return (
+    state === "idle" &&
+    !problems.length &&
+    notice("neutral", `The crawl is up to date: no URL is due.${next}`)
+  );
+}
+
+const unreadable = (error) => [
+  notice("bad", error),
+  empty("The figures appear here as soon as the crawl can be read."),
+];
 
 const summary = (status) => [
+  rest(status),
   status.problems.map(({ text, blocks }) => notice(blocks ? "bad" : "warning", text)),
   status.paused.some(Boolean) && html("p", {}, "Paused: ", status.paused.filter(Boolean).map(subjectLink)),
   tiles(status),
@@ -70,14 +123,16 @@ const summary = (status) => [
 
 export function overview(place, { span = "" }, signal) {
   const chosen = SPANS.has(span) ? span : "";
-  const choices = [...SPANS].map(([key, [label]]) => html("a", { href: address("", { span: key }), "aria-current": key === chosen && "true" }, label));
+  const choices = [...SPANS].map(([key, [label]]) =>
+    html("a", { href: address("", { span: key }), "aria-current": key === chosen && "true" }, label),
+  );
   const chart = new Chart(SPANS.get(chosen)[1], html("span", { class: "choices" }, choices));
   const [above, below] = [html("div", { class: "stack" }), html("div", { class: "stack" })];
   place.append(above, chart.element, below);
 
   function draw() {
     const { status, error, samples } = live;
-    redraw(above, status ? summary(status) : error ? notice("bad", error) : loading());
+    redraw(above, status ? summary(status) : error ? unreadable(error) : loading());
     redraw(below, status && details(status));
     chart.element.hidden = !samples.length;
     chart.draw(samples);

@@ -1,7 +1,7 @@
 // Pieces that several views use.
 
 import { html, redraw, svg } from "./dom.js";
-import { count, reasonName, sentence, statusName, statusTone } from "./format.js";
+import { count, reasonName, sentence, statusName, statusTone, withLocalTimes } from "./format.js";
 import { repeat } from "./server.js";
 
 export function address(view, query = {}) {
@@ -24,7 +24,7 @@ export const loading = () => html("p", { class: "empty loading" }, "Loading…")
 
 // The server's messages put commands between backquotes.
 export const message = (text) =>
-  (/^[a-z]+ /.test(text) ? sentence(text) : text)
+  withLocalTimes(/^[a-z]+ /.test(text) ? sentence(text) : text)
     .split(/`([^`]+)`/)
     .map((part, position) => (position % 2 ? html("code", {}, part) : part));
 
@@ -35,13 +35,21 @@ export const card = (title, ...content) =>
   html("section", { class: "card" }, title && html("h2", {}, title), content);
 
 export const tile = (name, value, note) =>
-  html("div", { class: "card tile" }, html("h2", {}, name), html("strong", {}, value), html("small", {}, note));
+  html(
+    "div",
+    { class: "card tile" },
+    html("h2", {}, name),
+    html("strong", {}, value),
+    html("small", {}, note),
+  );
 
 export const facts = (pairs) =>
   html(
     "dl",
     {},
-    pairs.filter(([, value]) => value || value === 0).map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]),
+    pairs
+      .filter(([, value]) => value || value === 0)
+      .map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]),
   );
 
 // A column has a `title` and a `cell` function, and may be `numeric` or have an `order`.
@@ -51,9 +59,17 @@ export function table(columns, rows) {
     html("th", { scope: "col", class: kind(column), "aria-sort": column.order }, column.title),
   );
   const body = rows.map((row) =>
-    html("tr", {}, columns.map((column) => html("td", { class: kind(column) }, column.cell(row)))),
+    html(
+      "tr",
+      {},
+      columns.map((column) => html("td", { class: kind(column) }, column.cell(row))),
+    ),
   );
-  return html("div", { class: "scrolls" }, html("table", {}, html("thead", {}, html("tr", {}, head)), html("tbody", {}, body)));
+  return html(
+    "div",
+    { class: "scrolls" },
+    html("table", {}, html("thead", {}, html("tr", {}, head)), html("tbody", {}, body)),
+  );
 }
 
 function bars(counts, name, tone) {
@@ -67,7 +83,11 @@ function bars(counts, name, tone) {
   return html(
     "div",
     { class: "bars" },
-    rows.map(([code, value]) => [html("span", { title: code }, name(code)), bar(code, value), html("b", {}, count(value))]),
+    rows.map(([code, value]) => [
+      html("span", { title: code }, name(code)),
+      bar(code, value),
+      html("b", {}, count(value)),
+    ]),
   );
 }
 
@@ -81,14 +101,27 @@ export const reasonBars = (counts, otherwise) =>
 
 // Goes to `view` with what was typed as the parameter `name`.
 export function lookUp(view, name, value, label, verb) {
-  const input = html("input", { type: "search", name, value, maxlength: 4000, placeholder: label, "aria-label": label, spellcheck: "false" });
+  const input = html("input", {
+    type: "search",
+    name,
+    value,
+    maxlength: 4000,
+    placeholder: label,
+    "aria-label": label,
+    spellcheck: "false",
+  });
   function onsubmit(event) {
     event.preventDefault();
     const wanted = address(view, { [name]: input.value.trim() });
     if (location.hash === wanted) dispatchEvent(new Event("hashchange"));
     else location.hash = wanted;
   }
-  return html("form", { class: "look-up", role: "search", onsubmit }, input, html("button", { class: "primary" }, verb));
+  return html(
+    "form",
+    { class: "look-up", role: "search", onsubmit },
+    input,
+    html("button", { class: "primary" }, verb),
+  );
 }
 
 // Fills `place` with what `content` gives, or with the reason why it could not.

@@ -1,8 +1,10 @@
 // The stages in the order that a page passes them, each with its rate and the records that wait for it.
 
 import { html } from "./dom.js";
-import { bytes, count, counted, duration, rate } from "./format.js";
+import { bytes, count, duration, rate } from "./format.js";
 import { badge } from "./parts.js";
+
+const SLOW_SECONDS = 5;
 
 function stages({ rates, frontier, leased, by_status, unsearchable, total }) {
   const perSecond = (name) => `${rate(rates[name])}/s`;
@@ -10,34 +12,47 @@ function stages({ rates, frontier, leased, by_status, unsearchable, total }) {
   return [
     ["inject", perSecond("seeds"), "new seeds", flowing("seeds")],
     ["crawldb", count(frontier), `URLs due, of ${count(total)}`, leased > 0],
-    ["fetch", perSecond("fetches"), `${bytes(rates.bytes ?? 0)}/s, ${count(leased)} leased`, flowing("fetches")],
+    ["fetch", perSecond("fetches"), `${bytes(rates.bytes ?? 0)}/s`, flowing("fetches")],
     ["parse", perSecond("parses"), "responses read", flowing("parses")],
     ["dedup", count(by_status.duplicate ?? 0), "duplicates found", flowing("index_writes")],
     ["index", perSecond("index_writes"), `writes, ${count(unsearchable)} to go`, false],
   ];
 }
 
-function stage([name, figure, note, flowsOn], lag) {
+function stage([name, figure, note, flowsOn], { lag, lag_seconds, state }) {
   const waiting = lag[name] ?? 0;
+  // A working crawl always has some lag.
+  const isHeldUp = lag_seconds >= SLOW_SECONDS || state === "stuck" || state === "stopped";
   return html(
     "li",
     { class: flowsOn && "flowing", "data-stage": name },
     html("h3", {}, name),
     html("strong", {}, figure),
     html("small", {}, note),
-    html("span", { title: `${counted(waiting, "record")} waiting for this stage` }, badge(waiting ? "warning" : "neutral", `lag ${count(waiting)}`)),
+    html("span", {}, badge(waiting && isHeldUp ? "warning" : "neutral", `lag ${count(waiting)}`)),
   );
 }
 
 export function pipeline(status) {
-  const { lag, lag_seconds, waiting_for, state, next_fetch_time, time } = status;
-  const next = next_fetch_time > time ? `; the next is due in ${duration(next_fetch_time - time)}` : "";
-  const doing = state === "idle" ? `No URL is due${next}` : lag_seconds >= 1 ? `Records wait up to ${duration(lag_seconds)}` : state === "stopped" && waiting_for;
+  const delay = status.lag_seconds >= 1 && `, now for up to ${duration(status.lag_seconds)}`;
   return html(
     "section",
     { class: "card" },
-    html("div", { class: "heading" }, html("h2", {}, "Pipeline"), html("small", {}, doing)),
-    html("ol", { class: "pipeline" }, stages(status).map((each) => stage(each, lag))),
-    html("div", { class: "return" }, html("div", {}, html("small", {}, "links and results return to crawldb"))),
+    html(
+      "div",
+      { class: "heading" },
+      html("h2", {}, "Pipeline"),
+      html("small", {}, "Lag counts the records that wait for a stage", delay),
+    ),
+    html(
+      "ol",
+      { class: "pipeline" },
+      stages(status).map((each) => stage(each, status)),
+    ),
+    html(
+      "div",
+      { class: "return" },
+      html("div", {}, html("small", {}, "links and results return to crawldb")),
+    ),
   );
 }

@@ -21,7 +21,15 @@ const hit = ({ url, title, snippet, title_highlights, snippet_highlights }) =>
   html(
     "li",
     {},
-    html("h3", {}, html("a", { href: address("url", { url }) }, title ? foreign(highlighted(title, title_highlights)) : "(no title)")),
+    html(
+      "h3",
+      {},
+      html(
+        "a",
+        { href: address("url", { url }) },
+        title ? foreign(highlighted(title, title_highlights)) : "(no title)",
+      ),
+    ),
     html("small", { class: "url" }, outsideLink(url, `${url} ↗`) || url),
     html("p", {}, foreign(highlighted(snippet, snippet_highlights))),
   );
@@ -37,11 +45,19 @@ export function searchView(place, { q = "" }, signal) {
       return empty(["No page has all of these words. ", hint]);
     }
     const isAll = found.length < limit;
-    const more = !isAll && limit < MOST_HITS && html("button", { onclick: () => show(MOST_HITS) }, "Show more");
-    return card(isAll ? counted(found.length, "hit") : `The best ${limit} hits`, html("ol", { class: "hits" }, found.map(hit)), more);
+    const more =
+      !isAll && limit < MOST_HITS && html("button", { onclick: () => show(MOST_HITS) }, "Show more");
+    return card(
+      isAll ? counted(found.length, "hit") : `The best ${limit} hits`,
+      html("ol", { class: "hits" }, found.map(hit)),
+      more,
+    );
   }
   const show = (limit) => load(results, () => hits(limit), signal);
 
   if (q) show(FIRST_HITS);
-  else results.append(empty("A hit has every word in its title, its text or the links to it. Put a phrase in quotes."));
+  else
+    results.append(
+      empty("A hit has every word in its title, its text or the links to it. Put a phrase in quotes."),
+    );
 }

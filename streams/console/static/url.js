@@ -1,11 +1,24 @@
 // One URL: whether it is in the index and why, its last fetch, and its links.
 
 import { html } from "./dom.js";
-import { count, duration, moment, reasonName, statusName } from "./format.js";
+import { count, counted, duration, moment, reasonName, statusName } from "./format.js";
 import { linkDrawing } from "./links.js";
 import { live } from "./live.js";
 import { blockButton, orderButton, purgeButton } from "./orders.js";
-import { badge, card, empty, facts, follow, foreign, hostLink, lookUp, message, outsideLink, table, urlLink } from "./parts.js";
+import {
+  badge,
+  card,
+  empty,
+  facts,
+  follow,
+  foreign,
+  hostLink,
+  lookUp,
+  message,
+  outsideLink,
+  table,
+  urlLink,
+} from "./parts.js";
 import { ask } from "./server.js";
 
 const TONES = { indexed: "good", pending: "neutral", not_yet_due: "neutral", error: "bad" };
@@ -14,7 +27,7 @@ const actions = ({ url, verdict, row, is_seed }) =>
   html(
     "div",
     { class: "buttons" },
-    row && orderButton("Fetch again now", "recrawl", url),
+    row?.fetch_time && orderButton("Fetch again now", "recrawl", url),
     live.status?.paused.includes(url) && orderButton("Resume", "resume", url),
     is_seed && orderButton("Withdraw seed", "withdraw", url),
     verdict === "blocked" || verdict === "purged" ? orderButton("Unblock", "unblock", url) : blockButton(url),
@@ -27,13 +40,29 @@ const verdictCard = (found, tone) =>
     html(
       "div",
       { class: "heading" },
-      html("h2", { class: "subject url" }, found.url, badge(found.indexed ? "good" : tone, found.indexed ? "In the index" : "Not in the index")),
+      html(
+        "h2",
+        { class: "subject url" },
+        found.url,
+        badge(found.indexed ? "good" : tone, found.indexed ? "In the index" : "Not in the index"),
+      ),
       actions(found),
     ),
-    html("p", { class: `notice verdict ${tone}`, "data-verdict": found.verdict }, foreign(message(found.summary))),
+    html(
+      "p",
+      { class: `notice verdict ${tone}`, "data-verdict": found.verdict },
+      foreign(message(found.summary)),
+    ),
     found.notes.map((note) => html("p", { class: "url" }, foreign(message(note)))),
     found.similar.map((url) => html("p", {}, "The crawl knows ", urlLink(url))),
-    html("small", {}, "Host ", hostLink(new URL(found.url).hostname), " · ", outsideLink(found.url, "Open the page ↗")),
+    html(
+      "small",
+      {},
+      "Host ",
+      hostLink(new URL(found.url).hostname),
+      " · ",
+      outsideLink(found.url, "Open the page ↗"),
+    ),
   );
 
 const rowCards = ({ row, is_seed }) =>
@@ -57,11 +86,17 @@ const rowCards = ({ row, is_seed }) =>
     card(
       "In the crawl",
       facts([
-        ["Links from a seed", is_seed ? "none: it is a seed" : row.distance],
+        ["From a seed", is_seed ? "It is one" : row.distance !== null && counted(row.distance, "link")],
         ["Link score", Number(row.score.toPrecision(3))],
         ["Next fetch", row.next_fetch_time && moment(row.next_fetch_time)],
         ["Fetched every", row.interval_seconds && duration(row.interval_seconds)],
-        ["Metadata", Object.entries(row.metadata).map(([name, value]) => html("div", {}, foreign(`${name} = ${value}`)))].filter((part) => part.length),
+        [
+          "Metadata",
+          Object.keys(row.metadata).length > 0 &&
+            Object.entries(row.metadata).map(([name, value]) =>
+              html("div", {}, foreign(`${name} = ${value}`)),
+            ),
+        ],
       ]),
     ),
   );
@@ -88,7 +123,12 @@ function linkCards(found, tone) {
   if (!incoming[1] && !outgoing[1]) return null;
   return [
     card("Links", linkDrawing(found.url, tone, ...incoming, ...outgoing)),
-    html("div", { class: "columns" }, linkList(...incoming, "Linked from"), linkList(...outgoing, "Leads to")),
+    html(
+      "div",
+      { class: "columns link-lists" },
+      linkList(...incoming, "Linked from"),
+      linkList(...outgoing, "Leads to"),
+    ),
   ];
 }
 

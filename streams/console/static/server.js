@@ -2,6 +2,10 @@
 
 export const events = new EventTarget();
 
+// An order takes a moment to reach the crawl, so the views look more often after one.
+const [EAGER_SECONDS, EAGER_PAUSE_SECONDS] = [5, 0.5];
+let eagerUntil = 0;
+
 export const keepToken = (token) => sessionStorage.setItem("token", token);
 
 async function request(path, { headers, ...options }) {
@@ -23,6 +27,7 @@ export const ask = (path, query = {}, signal) => request(`${path}?${new URLSearc
 export async function order(body) {
   const headers = { "Content-Type": "application/json" };
   const answer = await request("orders", { method: "POST", headers, body: JSON.stringify(body) });
+  eagerUntil = Date.now() + EAGER_SECONDS * 1000;
   events.dispatchEvent(new Event("ordered"));
   return answer;
 }
@@ -33,7 +38,7 @@ export async function repeat(step, seconds, signal) {
     if (!document.hidden) await step();
     const waiting = new AbortController();
     await new Promise((resume) => {
-      setTimeout(resume, seconds * 1000);
+      setTimeout(resume, (Date.now() < eagerUntil ? EAGER_PAUSE_SECONDS : seconds) * 1000);
       events.addEventListener("ordered", resume, { signal: waiting.signal });
       document.addEventListener("visibilitychange", resume, { signal: waiting.signal });
     });

@@ -13,6 +13,7 @@ from streams.errors import CrawlError
 from streams.parse.stage import Parser
 from streams.records.fetching import FetchedContent, Visit
 from streams.runtime.parsers import ParserPool
+from streams.runtime.parsing.frames import page_parts, send_parts, take_frames
 from tests.parse import plugins
 from tests.parse.pages import PAGE, SITE, fetched, text_of
 from tests.support.documents import MAKERS, PDF, pdf
@@ -73,6 +74,18 @@ def test_results_are_those_of_the_stage(processes):
     ]
     config = Config(parse=ParseConfig(processes=processes))
     assert parse_all(contents, config) == list(map(Parser(config).parse, contents))
+
+
+def test_frames_survive_short_writes(monkeypatch):
+    def write_a_little(descriptor, parts):
+        written.extend(taken := b"".join(parts)[:7])
+        return len(taken)
+
+    written = bytearray()
+    monkeypatch.setattr(os, "writev", write_a_little)
+    bodies = [b"", b"a longer body", b""]
+    send_parts(-1, [part for body in bodies for part in page_parts(fetched(body))])
+    assert take_frames(written)[1::2] == bodies and not written
 
 
 def test_a_hang_costs_one_page():

@@ -9,14 +9,16 @@ import struct
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 from msgspec import Struct
 
 from streams.control import Control
-from streams.records.codec import R, decode, encode
+from streams.records.rows import from_row, to_row
 from streams.topics import Topic
 from streams.urls.keys import url_partition
+
+R = TypeVar("R", bound=Struct)
 
 NUMBER = struct.Struct(">Q")
 """Numbers inside keys, so that byte order is numeric order."""
@@ -83,7 +85,7 @@ class Table:
             fact: R | None = self._facts[key]
             return fact
         stored = self.view.get(key)
-        return None if stored is None else decode(stored, kind)
+        return None if stored is None else from_row(stored, kind)
 
     def put(self, key: bytes, fact: Struct | None) -> None:
         self._facts[key] = fact
@@ -96,7 +98,7 @@ class Table:
 
     def take_effects(self) -> Effects:
         """End the batch. Facts come in key order: a crash may leave any beginning of them logged."""
-        facts = [(key, None if fact is None else encode(fact)) for key, fact in sorted(self._facts.items())]
+        facts = [(key, None if fact is None else to_row(fact)) for key, fact in sorted(self._facts.items())]
         effects = Effects(facts, self.derived, self._outputs)
         self._facts, self.derived, self._outputs = {}, {}, []
         return effects
@@ -140,5 +142,5 @@ class Stage(ABC):
 
     def restore(self, logged: Sequence[tuple[bytes, bytes | None]]) -> None:
         for key, value in logged:
-            self.apply(key, None if value is None else decode(value, self.FACTS[key[:1]]))
+            self.apply(key, None if value is None else from_row(value, self.FACTS[key[:1]]))
         self.settle()

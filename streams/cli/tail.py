@@ -1,9 +1,9 @@
 """`tail`."""
 
 import sys
-import time
 from argparse import Namespace
 from collections.abc import Iterator
+from io import TextIOWrapper
 from typing import Any
 
 import msgspec
@@ -13,27 +13,11 @@ from streams.cli.target import open_target
 from streams.config import KafkaConfig
 from streams.errors import UsageError
 from streams.records.codec import UnreadableRecord, unpack
-from streams.runtime.embedded.engine import read_changes
 from streams.runtime.embedded.target import FolderTarget
 from streams.runtime.kafka.registry import unframe
-from streams.runtime.storage import DEFAULT_FAMILY
 from streams.topics import Topic
 
 _POLL_SECONDS = 0.5
-
-
-def _folder_changes(target: FolderTarget, follow: bool) -> Iterator[object]:
-    start = b""
-    while True:
-        database = target.folder.open_for_reading()
-        for key, changes in read_changes(database.views[DEFAULT_FAMILY], start):
-            yield from changes
-            start = key + b"\0"
-        database.close()
-        if not follow:
-            return
-        sys.stdout.flush()
-        time.sleep(_POLL_SECONDS)
 
 
 def _readable(config: KafkaConfig, topic: str, message: Any) -> list[object]:
@@ -41,6 +25,8 @@ def _readable(config: KafkaConfig, topic: str, message: Any) -> list[object]:
     try:
         if topic in (Topic.REJECTED_SEEDS, Topic.METRICS, Topic.QUERIES, Topic.REPLIES):
             return [msgspec.json.decode(value)]
+        if topic.endswith("-changelog") and not (message.key() or b"").startswith(b"~"):
+            return [msgspec.msgpack.decode(value)]
         if topic != Topic.DEAD_LETTERS:
             return unpack(unframe(config, value) or b"")
     except (UnreadableRecord, msgspec.DecodeError):
@@ -63,17 +49,19 @@ def _topic_records(target: Any, name: str, follow: bool) -> Iterator[object]:
         for message in source.read_to(cluster.end_offsets(places)):
             yield from _readable(cluster.config, topic, message)
         while follow:
-            sys.stdout.flush()
             for message in source.poll(_POLL_SECONDS):
                 yield from _readable(cluster.config, topic, message)
 
 
 def tail(options: Namespace) -> None:
     target, _ = open_target(options)
+    records: Iterator[object]
+    if options.follow and isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)
     if not isinstance(target, FolderTarget):
         records = _topic_records(target, options.topic, options.follow)
     elif options.topic == Topic.CHANGES:
-        records = _folder_changes(target, options.follow)
+        records = target.changes(options.follow)
     else:
         raise UsageError("an embedded crawl keeps only `changes`; the other topics need --kafka")
     for record in records:

@@ -29,6 +29,8 @@ class Graph:
         self._table = table
         self._control = control
         self._nodes: dict[bytes, Node] = {}
+        self._only_linked: dict[bytes, int] = {}
+        """The nodes that nothing but plain links has touched, with their depths before that."""
         self.tallies = Tallies(table)
         self.tally = self.tallies.total
         self.quotas = Quotas(self.tallies, control)
@@ -43,10 +45,20 @@ class Graph:
 
     def node(self, key: bytes) -> Node:
         """The node, to read or change. It is judged afresh when the batch ends."""
-        node = self._nodes.get(key)
-        if node is None:
-            stored = self._table.view.get(keys.NODE + key)
-            node = self._nodes[key] = Node() if stored is None else decode_node(stored)
+        self._only_linked.pop(key, None)
+        return self._nodes.get(key) or self._load(key)
+
+    def link_target(self, key: bytes) -> Node:
+        """The node, for changing its plain inlinks alone."""
+        if (node := self._nodes.get(key)) is None:
+            node = self._load(key)
+            if node.inlink_depths:
+                self._only_linked[key] = node.depth
+        return node
+
+    def _load(self, key: bytes) -> Node:
+        stored = self._table.view.get(keys.NODE + key)
+        node = self._nodes[key] = Node() if stored is None else decode_node(stored)
         return node
 
     def first_slot(self, queue: bytes) -> bytes | None:
@@ -92,21 +104,31 @@ class Graph:
         return exclusion(url, node, self._control, self._table.now) or self.quotas.used_up(url, node)
 
     def settle(self) -> None:
-        derived = self._table.derived
+        derived, only_linked = self._table.derived, self._only_linked
         for key, node in self._nodes.items():
-            url = key_url(key)
-            excluded = self.exclusion(url, node)
-            slots = self._judge(url, node, admitted=not excluded)
-            if not excluded and is_entry_to_keep(node) and _URGENT not in slots:
-                slots.append(_URGENT)
-            counts_until = 0.0 if node.page is None else removal_counts_until(node.page, self._control)
-            if removed_lately := counts_until > self._table.now:
-                slots.append(timed_slot(keys.EXPIRY, counts_until))
-            self._move(key, url, node, slots)
-            self.tallies.recount(url, node, excluded, removed_lately)
+            # Most links leave their target at its depth, and so in the crawl or out of it as before.
+            keeps_place = key in only_linked and node.inlink_depths and only_linked[key] == node.depth
+            if not keeps_place or node.page is not None or node.status:
+                self._place(key, node, stays_admitted=bool(keeps_place and node.status))
             derived[keys.NODE + key] = None if node.is_empty else encode_node(node)
+        only_linked.clear()
         self._nodes.clear()
         self.tallies.settle()
+
+    def _place(self, key: bytes, node: Node, stays_admitted: bool) -> None:
+        url = key_url(key)
+        excluded = "" if stays_admitted else self.exclusion(url, node)
+        slots = self._judge(url, node, admitted=not excluded)
+        if node.marks and not excluded and is_entry_to_keep(node) and _URGENT not in slots:
+            slots.append(_URGENT)
+        counts_until = 0.0 if node.page is None else removal_counts_until(node.page, self._control)
+        if removed_lately := counts_until > self._table.now:
+            slots.append(timed_slot(keys.EXPIRY, counts_until))
+        if slots != node.slots:
+            self._move(key, url, node, slots)
+        elif stays_admitted:
+            return
+        self.tallies.recount(url, node, excluded, removed_lately)
 
     def _judge(self, url: str, node: Node, admitted: bool) -> list[bytes]:
         """Set the node's status and due time, and return its slots."""
@@ -137,8 +159,6 @@ class Graph:
         return overdue_slot(node) or timed_slot(keys.OVERDUE, self._table.now)
 
     def _move(self, key: bytes, url: str, node: Node, slots: list[bytes]) -> None:
-        if slots == node.slots:
-            return
         derived = self._table.derived
         for slot in node.slots:
             if slot not in slots:

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import Any, NamedTuple
+from operator import itemgetter
+from typing import Any, NamedTuple, Protocol
 from zlib import crc32
 
 from msgspec import msgpack
@@ -22,6 +23,12 @@ PROTECTED = "\0"
 """Marks a stored anchor that only a document behind credentials may show."""
 
 _decode_credit = msgpack.Decoder(list[Credit]).decode
+
+
+class Nodes(Protocol):
+    def node(self, key: bytes) -> Node: ...
+
+    def link_target(self, key: bytes) -> Node: ...
 
 
 class _Link(NamedTuple):
@@ -57,9 +64,9 @@ def _count(node: Node, link: _Link, sign: int) -> None:
     _add(node.inlink_depths, link.depth, sign)
 
 
-def invert(table: Table, node_at: Callable[[bytes], Node], old: LinkSet | None, new: LinkSet) -> None:
+def invert(table: Table, nodes: Nodes, old: LinkSet | None, new: LinkSet) -> None:
     source = b"\0" + url_key(new.source)
-    derived = table.derived
+    derived, node_at = table.derived, nodes.link_target
     link = _link_of(new)
     old_link = _link_of(old) if old else link
     old_anchors = dict(_anchors_of(old)) if old else {}
@@ -85,12 +92,12 @@ def invert(table: Table, node_at: Callable[[bytes], Node], old: LinkSet | None, 
         derived[keys.INLINK + key + source] = None
 
     if old:
-        _invert_extras(table, node_at, old, -1)
-    _invert_extras(table, node_at, new, 1)
+        _invert_extras(table, nodes.node, old, -1)
+    _invert_extras(table, nodes.node, new, 1)
     if new.modified:
         told = set(zip(old.targets, old.modified, strict=False)) if old else set()
         for target, time in set(zip(new.targets, new.modified, strict=True)) - told:
-            node = node_at(url_key(target))
+            node = nodes.node(url_key(target))
             node.changed_at = max(node.changed_at, time)
 
 
@@ -117,11 +124,13 @@ def _invert_extras(table: Table, node_at: Callable[[bytes], Node], links: LinkSe
         for url in urls:
             _add(node_at(url_key(url)).marks, mark, sign)
     if links.canonical:
+        node_at(url_key(links.canonical)).claims += sign
         note(keys.CLAIM, url_key(links.canonical), b"", b"")
     if links.credit_to:
         target = url_key(links.credit_to)
         note(keys.CREDIT, target, b"", msgpack.encode(links.credit))
         node = node_at(target)
+        node.aliases += sign
         node.credit = add_units(node.credit, sign * sum(to_units(credit.score) for credit in links.credit))
     if links.metadata:
         metadata = msgpack.encode(links.metadata, order="sorted")
@@ -131,7 +140,7 @@ def _invert_extras(table: Table, node_at: Callable[[bytes], Node], links: LinkSe
 
 def _own_anchors(view: View, key: bytes, limits: LinksConfig, protected_too: bool = False) -> Counter[str]:
     inlinks = islice(view.scan(keys.INLINK + key + b"\0"), limits.max_inlinks)
-    anchors = Counter(anchor.decode() for _, anchor in inlinks if anchor)
+    anchors = Counter(map(bytes.decode, filter(None, map(itemgetter(1), inlinks))))
     for anchor in [anchor for anchor in anchors if anchor.startswith(PROTECTED)]:
         count = anchors.pop(anchor)
         if protected_too:
@@ -152,9 +161,9 @@ def _top(anchors: Counter[str], limits: LinksConfig) -> list[str]:
     return sorted(sorted(texts, key=anchors.__getitem__, reverse=True)[: limits.max_anchors])
 
 
-def top_anchors(view: View, key: bytes, limits: LinksConfig, protected_too: bool) -> list[str]:
+def top_anchors(view: View, key: bytes, node: Node, limits: LinksConfig, protected_too: bool) -> list[str]:
     anchors = _own_anchors(view, key, limits, protected_too)
-    for by_hops in _received_credit(view, key, limits):
+    for by_hops in _received_credit(view, key, limits) if node.aliases else ():
         for credit in by_hops:
             anchors.update(credit.anchors)
     return _top(anchors, limits)

@@ -99,7 +99,7 @@ class Lister:
 
     def _describe(self, key: bytes, node: Node, page: Page, content: int) -> tuple[Listing, int]:
         is_protected = page.authenticated and content == page.content
-        anchors = top_anchors(self._table.view, key, self._control.config.links, is_protected)
+        anchors = top_anchors(self._table.view, key, node, self._control.config.links, is_protected)
         metadata = {
             name: value
             for name, value in sorted(metadata_of(self._table, key, node, self._control).items())

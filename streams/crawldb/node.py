@@ -32,7 +32,7 @@ def drifted(score: float, reference: float, tolerance: float) -> bool:
     return abs(score - reference) > tolerance * reference
 
 
-class Shared(Struct, array_like=True):
+class Shared(Struct, array_like=True, gc=False):
     """The page's `Outlinks` fact without its links."""
 
     time: float
@@ -56,6 +56,10 @@ class Node(Struct, array_like=True):
     inlink_depths: dict[int, int] = field(default_factory=dict)
     basis: int = 0
     """A sum of checksums over the anchors, credit and metadata that point here."""
+    aliases: int = 0
+    """How many redirects and duplicates hand their credit on to it."""
+    claims: int = 0
+    """How many pages name it as their canonical."""
     marks: dict[Mark, int] = field(default_factory=dict)
     changed_at: float = 0.0
     """The latest change that a sitemap or feed has told of."""
@@ -97,7 +101,9 @@ class Node(Struct, array_like=True):
 
     @property
     def is_empty(self) -> bool:
-        return not (self.page or self.shared or self.inlink_depths or self.basis or self.credit)
+        return not (
+            self.page or self.shared or self.inlink_depths or self.basis or self.aliases or self.claims
+        )
 
 
 encode_node = msgpack.Encoder().encode

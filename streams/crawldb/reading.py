@@ -11,9 +11,9 @@ from msgspec import Struct, msgpack
 from streams.crawldb import keys
 from streams.crawldb.inlinks import PROTECTED
 from streams.crawldb.node import STEP, UNREACHABLE, Node, decode_node
-from streams.records.codec import decode
 from streams.records.links import LinkSet, Outlinks
 from streams.records.pages import Page
+from streams.records.rows import from_row
 from streams.stage import View
 from streams.urls.keys import host_of, host_prefix, key_url, reverse_host, url_key
 
@@ -137,12 +137,12 @@ def aliases(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, Ali
 
 def pages(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, Page]]:
     for key, stored in _exact_or_all(view, keys.PAGE, subject, start):
-        yield key, decode(stored, Page)
+        yield key, from_row(stored, Page)
 
 
 def outlinks(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, LinkSet]]:
     for key, stored in _exact_or_all(view, keys.OUTLINKS, subject, start):
-        yield key, decode(stored, Outlinks).links
+        yield key, from_row(stored, Outlinks).links
 
 
 def inlinks(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, Inlink]]:

@@ -86,7 +86,7 @@ class Reviewer:
         winner = update_standing(node, page, self._control, table.version)
         if standing.version == table.version:
             self._members[key] = page
-        if resend or standing.offered_chain != offered_chain:
+        if node.claims and (resend or standing.offered_chain != offered_chain):
             self.answer_claims(key, claimants(table.view, key))
 
         published.duplicate_of = winner or ""

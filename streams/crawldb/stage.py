@@ -67,7 +67,7 @@ class CrawlDb(Stage):
         match key[:1]:
             case keys.LINK_SET:
                 links = fact or LinkSet(key_url(key[1:]), 0, 0)
-                invert(self.table, self.graph.node, self.table.fact(key, LinkSet), links)
+                invert(self.table, self.graph, self.table.fact(key, LinkSet), links)
             case keys.PAGE:
                 self.graph.node(key[1:]).page = fact
             case keys.OUTLINKS:

@@ -7,8 +7,8 @@ from itertools import islice
 from typing import Any
 
 from streams.control import Control
-from streams.records.codec import decode
 from streams.records.copies import Membership, Succession, Verdict
+from streams.records.rows import from_row
 from streams.stage import Conditions, Stage, Table
 from streams.topics import Topic
 from streams.urls.keys import url_key
@@ -85,7 +85,7 @@ class Dedup(Stage):
 
     def take_over(self, unsent: Sequence[bytes], alone: bool) -> None:
         for key, stored in self.table.view.scan(SUCCESSION):
-            self._successions[_digest_in(key)] = decode(stored, Succession).time
+            self._successions[_digest_in(key)] = from_row(stored, Succession).time
         self.is_idle = not self._successions
         for digest in sorted(set(map(_digest_in, unsent))):
             self._announce(digest, to_all=True)

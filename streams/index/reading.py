@@ -7,8 +7,8 @@ from msgspec import Struct
 from streams.compression import unpack_text
 from streams.index.sink import Document
 from streams.index.stage import CONTENT, DRAINED, ENTRY, QUEUE, QUEUE_KEY_START, content_key
-from streams.records.codec import decode
 from streams.records.indexing import Content, Drained, Entry
+from streams.records.rows import from_row
 from streams.stage import NUMBER, View
 from streams.urls.keys import url_key
 
@@ -25,7 +25,7 @@ class Update(Struct):
 
 def _content(view: View, key: bytes, entry: Entry) -> Content | None:
     stored = view.get(content_key(key, entry.shown.content)) if entry.shown.visible else None
-    return None if stored is None else decode(stored, Content)
+    return None if stored is None else from_row(stored, Content)
 
 
 def _document(entry: Entry, content: Content | None) -> Document | None:
@@ -57,7 +57,7 @@ def _document(entry: Entry, content: Content | None) -> Document | None:
 
 def documents(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, Document | None]]:
     for key, value in view.scan(ENTRY, start):
-        entry = decode(value, Entry)
+        entry = from_row(value, Entry)
         yield key, _document(entry, _content(view, key[1:], entry))
 
 
@@ -65,7 +65,7 @@ def updates(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, Upd
     """In the order of their last change."""
     for place, _ in view.scan(QUEUE, start):
         key = place[QUEUE_KEY_START:]
-        entry = decode(view.get(ENTRY + key) or b"", Entry)
+        entry = from_row(view.get(ENTRY + key) or b"", Entry)
         content = _content(view, key, entry)
         found_time = content.found_time if content and entry.change == "added" else 0.0
         yield place, Update(entry.shown.url, _document(entry, content), entry.shown.adopted_ids, found_time)
@@ -74,19 +74,19 @@ def updates(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, Upd
 def contents(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, Content]]:
     """Every version that is held, the oldest first."""
     for key, stored in view.scan(CONTENT + (url_key(subject) + b"\0" if subject else b""), start):
-        yield key, decode(stored, Content)
+        yield key, from_row(stored, Content)
 
 
 def searchable(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, bool]]:
     """For a URL with a document: whether the search index that was written last holds its latest form."""
     key = url_key(subject)
-    if (stored := view.get(ENTRY + key)) is None or not (entry := decode(stored, Entry)).shown.visible:
+    if (stored := view.get(ENTRY + key)) is None or not (entry := from_row(stored, Entry)).shown.visible:
         return
-    sinks = (decode(value, Drained) for _, value in view.scan(DRAINED))
+    sinks = (from_row(value, Drained) for _, value in view.scan(DRAINED))
     latest = max(sinks, key=lambda drained: drained.version, default=None)
     yield key, latest is not None and QUEUE + NUMBER.pack(entry.stamp) + key < latest.place
 
 
 def drained_place(view: View, sink: str) -> bytes:
     stored = view.get(DRAINED + sink.encode())
-    return decode(stored, Drained).place if stored else b""
+    return from_row(stored, Drained).place if stored else b""

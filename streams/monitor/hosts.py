@@ -9,8 +9,8 @@ from msgspec import Struct
 from streams.crawldb import keys
 from streams.crawldb.tallies import ranked_hosts, read_tally
 from streams.monitor.counts import by_status, commonest_failure, named
-from streams.records.codec import decode
 from streams.records.pages import Host
+from streams.records.rows import from_row
 from streams.stage import View
 from streams.urls.keys import host_prefix
 
@@ -55,7 +55,7 @@ def _host_status(view: View, host: str) -> HostStatus | None:
     if not (statuses := by_status(tally)):
         return None
     stored = view.get(keys.HOST + host_prefix(host))
-    row = decode(stored, Host) if stored else Host(host)
+    row = from_row(stored, Host) if stored else Host(host)
     return HostStatus(
         host=host,
         total=sum(statuses.values()),

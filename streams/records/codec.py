@@ -30,16 +30,8 @@ _NATIVE_TYPES = (bytes, datetime)
 
 RECORD_TYPES: tuple[type[Struct], ...] = (
     *(fetching.Seed, fetching.FetchRequest, fetching.FetchedContent, fetching.ParseResult),
-    *(pages.Page, pages.MergedPage, pages.Host, links.LinkSet, links.Outlinks),
-    *(copies.Membership, copies.Succession, copies.Verdict, copies.CanonicalReply),
-    *(
-        indexing.Content,
-        indexing.Listing,
-        indexing.Rewrite,
-        indexing.Entry,
-        indexing.Drained,
-        indexing.Change,
-    ),
+    *(pages.MergedPage, links.LinkSet, copies.Membership, copies.Verdict, copies.CanonicalReply),
+    *(indexing.Content, indexing.Listing, indexing.Rewrite, indexing.Change),
     *(control.Settings, control.ScopeRoot, control.TrustedHost, control.Order),
     *(control.Switch, control.HostDelay),
     *(control.Activity, control.Budget, control.Backlog, control.Epoch, control.Watermark),

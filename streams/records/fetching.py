@@ -11,7 +11,7 @@ Kind = Literal["page", "sitemap", "feed"]
 InjectMode = Literal["keep", "update", "overwrite"]
 
 
-class Seed(Struct):
+class Seed(Struct, omit_defaults=True):
     """A URL to crawl from."""
 
     url: str

@@ -19,7 +19,7 @@ class Content(Struct):
     found_time: float = 0.0
 
 
-class Listing(Struct):
+class Listing(Struct, omit_defaults=True):
     """Whether a page belongs in the index, and with what."""
 
     url: str
@@ -45,8 +45,11 @@ class Entry(Struct):
     version: int
     shown: Listing
     stamp: int = 0
+    """The version at which the document last changed; zero if there never was one."""
     waiting: Listing | None = None
+    """A newer listing, whose text has yet to arrive."""
     change: str = ""
+    """What this version told the changes topic."""
 
 
 class Drained(Struct):

@@ -12,7 +12,7 @@ class Credit(Struct):
     score: float
 
 
-class LinkSet(Struct):
+class LinkSet(Struct, omit_defaults=True):
     """A page's links into one partition. It replaces the page's previous set there."""
 
     source: str
@@ -42,6 +42,9 @@ class Outlinks(Struct):
     time: float
     links: LinkSet
     active: bool
+    """False while the page is left out: its links are kept, but withdrawn."""
     score: float
     basis: int
+    """A checksum of what the credit and the metadata were made from."""
     retracted: list[int]
+    """Partitions that the previous version had links into, and this one has not."""

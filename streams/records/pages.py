@@ -9,7 +9,7 @@ from streams.records.fetching import Kind, PageText, Seed
 FetchStatus = Literal["unfetched", "fetched", "notmodified", "gone", "redir_temp", "redir_perm", "denied"]
 
 
-class Standing(Struct):
+class Standing(Struct, omit_defaults=True):
     """Where a page stands among its copies."""
 
     digest: str = ""
@@ -26,7 +26,7 @@ class Standing(Struct):
     offered_chain: list[str] = field(default_factory=list)
 
 
-class Published(Struct):
+class Published(Struct, omit_defaults=True):
     """What the index stage was last told about a page. Any difference from the present is work to do."""
 
     admitted: bool = False
@@ -47,7 +47,7 @@ class Published(Struct):
     adopted_ids: list[str] = field(default_factory=list)
 
 
-class Page(Struct):
+class Page(Struct, omit_defaults=True):
     """A seed, or a URL that has been visited. Other URLs are derived from link sets."""
 
     url: str
@@ -113,5 +113,7 @@ class Host(Struct):
     version: int = 0
     not_before: float = 0.0
     crawl_delay: float | None = None
+    """None until robots.txt has been read."""
     window: int = 8
+    """How many URLs the host gets through in a few seconds."""
     leases: list[Lease] = field(default_factory=list)

@@ -15,6 +15,7 @@ from streams.errors import CrawlError
 from streams.records.codec import encode, unpack
 from streams.records.control import Epoch
 from streams.records.copies import Membership
+from streams.records.rows import from_row, to_row
 from streams.runtime.disk import DiskWatch
 from streams.runtime.kafka import agent as agent_module
 from streams.runtime.kafka.agent import StageAgent
@@ -97,7 +98,7 @@ class Rig:
 
 def stored(agent):
     rows = (value for owned in agent.owned.values() for _, value in owned.partition.view.scan(MEMBER))
-    return {int(each.digest, 16): each for value in rows for each in unpack(value)}
+    return {int(each.digest, 16): each for each in (from_row(value, Membership) for value in rows)}
 
 
 @pytest.fixture
@@ -237,7 +238,7 @@ def test_what_an_evicted_worker_writes_is_ignored_and_logged_over(rig):
         async with rig.agent() as agent:
             await rig.until(lambda: rig.acknowledged() == 1, agent)
             for late in (member(0, version=9, present=False), member(4)):
-                rig.outbound.send(CHANGELOG, 0, key_of(late), encode(late), [(EPOCH_HEADER, b"1")])
+                rig.outbound.send(CHANGELOG, 0, key_of(late), to_row(late), [(EPOCH_HEADER, b"1")])
             rig.feed([2])
             await rig.until(lambda: compacted().get(key_of(member(4)), b"") is None, agent)
         return await rig.run_until_acknowledged(2, "empty-disk")
@@ -246,7 +247,7 @@ def test_what_an_evicted_worker_writes_is_ignored_and_logged_over(rig):
         return {message.key(): message.value() for message in rig.messages(CHANGELOG)}
 
     assert asyncio.run(scenario()) == {0: member(0), 2: member(2)}
-    assert compacted()[key_of(member(0))] == encode(member(0))
+    assert compacted()[key_of(member(0))] == to_row(member(0))
 
 
 def test_an_owner_that_meets_a_later_epoch_drops_its_batch(rig, caplog):

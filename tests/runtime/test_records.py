@@ -15,7 +15,9 @@ from streams.records import codec
 from streams.records.codec import RECORD_TYPES, UnreadableRecord, encode, pack, schema_of, unpack
 from streams.records.control import Activity
 from streams.records.fetching import FetchRequest, ParseResult, Seed, Visit
+from streams.records.indexing import Listing
 from streams.records.links import LinkSet
+from streams.records.pages import MergedPage, Page
 from streams.resources import SCHEMAS
 from streams.topics import CARRIES, Topic, read_records
 
@@ -58,6 +60,15 @@ def shape_of_schema(schema):
 def test_a_record_has_the_fields_of_its_schema(kind):
     schema = avro.schema.parse(json.dumps(schema_of(kind)))
     assert shape_of_type(msgspec.inspect.type_info(kind)) == shape_of_schema(schema)
+
+
+def test_fields_that_a_record_leaves_out_are_written_with_its_own_defaults():
+    for record in (
+        MergedPage(Page(URL, seed=Seed(URL)), [], []),
+        LinkSet(URL, 1, 0),
+        Listing(URL, 1, True, 1),
+    ):
+        assert unpack(encode(record)) == [record]
 
 
 def test_every_schema_has_a_record():

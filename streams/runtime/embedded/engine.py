@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
@@ -10,15 +10,18 @@ from typing import Any
 
 from msgspec import msgpack
 
-from streams.config import HOUR, MEBIBYTE
+from streams.config import HOUR
 from streams.control import Control, control_key
 from streams.crawldb.stage import CrawlDb
 from streams.dedup.stage import Dedup
 from streams.index.stage import Index
-from streams.records.codec import decode, encode, pack, unpack
+from streams.records.codec import decode, encode, unpack
 from streams.records.control import ControlRecord, Epoch
+from streams.records.copies import CanonicalReply, Verdict
 from streams.records.fetching import FetchRequest, ParseResult
 from streams.records.indexing import Change
+from streams.records.links import LinkSet
+from streams.records.rows import from_row, to_row
 from streams.runtime.storage import DEFAULT_FAMILY, Database, Rows
 from streams.runtime.versions import first_version
 from streams.stage import NUMBER, Conditions, Stage, Table, View
@@ -28,9 +31,12 @@ from streams.topics import CHANGES_KEPT_SECONDS, Topic
 _EPOCH = b"e"
 _CONTROL = b"c"  # the record's key: its position, then the record
 _OUTBOX = b"o"
-_CHANGES = b"x"  # version, part
+_CHANGES = b"x"  # version
 
 _LINKS_PER_BATCH = 30_000
+
+_LOOPING_BACK = (LinkSet, Verdict, CanonicalReply)
+_Outbox = tuple[list[LinkSet], list[Verdict], list[CanonicalReply]]
 
 
 def control_records(view: View) -> list[tuple[int, ControlRecord]]:
@@ -47,7 +53,7 @@ def read_control(view: View) -> Control:
 
 
 def read_changes(view: View, start: bytes) -> Iterator[tuple[bytes, list[Change]]]:
-    return ((key, unpack(stored, (Change,))) for key, stored in view.scan(_CHANGES, start))
+    return ((key, from_row(stored, list[Change])) for key, stored in view.scan(_CHANGES, start))
 
 
 class Engine:
@@ -66,8 +72,8 @@ class Engine:
         self._has_outbox = True
         self._next_pruning = 0.0
 
-        for message in msgpack.decode(view.get(_OUTBOX) or msgpack.encode([])):
-            self.inboxes[CrawlDb.NAME] += unpack(message)
+        if outbox := view.get(_OUTBOX):
+            self.inboxes[CrawlDb.NAME] += chain(*msgpack.decode(outbox, type=_Outbox))
         epoch = view.get(_EPOCH)
         self._version = first_version(decode(epoch, Epoch).version if epoch else 0, time.time())
         self._rows[_EPOCH] = encode(Epoch(self._version))
@@ -147,8 +153,7 @@ class Engine:
         return [*effects.facts, *effects.derived.items()]
 
     def _keep_changes(self, changes: list[Change]) -> None:
-        for part, message in enumerate(pack(changes, MEBIBYTE)):
-            self._rows[_CHANGES + NUMBER.pack(self._version) + NUMBER.pack(part)] = message
+        self._rows[_CHANGES + NUMBER.pack(self._version)] = to_row(changes)
         if time.time() > self._next_pruning:
             self._next_pruning = time.time() + HOUR
             for key, (first, *_) in read_changes(self._view, b""):
@@ -158,11 +163,8 @@ class Engine:
 
     def _commit(self, pending: list[Any], writes: dict[str, Rows]) -> None:
         if pending or self._has_outbox:
-            by_kind = defaultdict(list)
-            for record in pending:
-                by_kind[type(record)].append(record)
-            messages = chain.from_iterable(pack(records, 1 << 30) for records in by_kind.values())
-            self._rows[_OUTBOX] = msgpack.encode(list(messages))
+            by_kind = ([each for each in pending if type(each) is kind] for kind in _LOOPING_BACK)
+            self._rows[_OUTBOX] = msgpack.encode(list(by_kind))
             self._has_outbox = bool(pending)
         self._wrote = bool(self._rows) or any(writes.values())
         if self._wrote:

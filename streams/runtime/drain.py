@@ -4,6 +4,7 @@ It runs beside the stage, so a search index that is slow or down holds up no reb
 """
 
 import asyncio
+import gc
 import logging
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -125,6 +126,8 @@ class Drain:
                         self.outage = time.monotonic(), error
                         log.warning("%s; documents are kept until it is back", error)
                     await asyncio.sleep(_RETRY_SECONDS)
+                    # A failure's traceback holds its batch in a cycle, and an idle process seldom collects.
+                    gc.collect()
                 else:
                     self.outage = None
                     await asyncio.sleep(0 if more_to_write else _POLL_SECONDS)

@@ -2,7 +2,14 @@
 
 import json
 
+import psutil
+
+from streams.config import MEBIBYTE, KafkaConfig
 from streams.crawldb.frontier import LARGEST_WINDOW
+from streams.runtime.kafka.cluster import Cluster
+from streams.runtime.kafka.target import ClusterTarget
+from tests.runtime import small_backlog
+from tests.support.gate import Gate
 from tests.support.runtimes import FAST, LOOPBACK, requested, until
 from tests.support.services import solr_documents, solr_get
 from tests.support.site import html
@@ -22,6 +29,39 @@ def test_without_parsers_fetching_stops_and_it_resumes_when_one_joins(cluster, s
 
     cluster.start_worker("parser", "--roles", "parse")
     assert set(cluster.finish().documents()) == set(seeds)
+    assert set(requested([site]).values()) == {1}
+
+
+def test_without_solr_fetching_stops_at_the_backlog_limit_and_resumes_unaided(cluster, serve):
+    site, core = serve(), cluster.solr
+    site.fallback = lambda request: html(
+        "Page", request.path * 25_000 if "big" in request.path else request.path
+    )
+    first = [site.url(f"/big/{number}") for number in range(small_backlog.LIMIT)]
+    later = [site.url(f"/{number}") for number in range(200)]
+    target = ClusterTarget(Cluster(KafkaConfig(brokers=cluster.kafka, name=cluster.name)))
+    with Gate(core) as gate:
+        cluster.program, cluster.solr = (small_backlog.__file__,), gate.url
+        cluster.start_worker("only", *FAST, *LOOPBACK)
+        cluster.await_workers()
+        gate.is_shut = True
+
+        def memory_after(attempts):
+            goal = gate.turned_away + attempts
+            until(lambda: cluster.check_workers() or gate.turned_away >= goal)
+            return psutil.Process(cluster.workers["only"].pid).memory_info().rss
+
+        cluster.start(*first)
+        until(lambda: target.control().index_is_behind)
+        before = memory_after(1)
+        cluster.start(*later)
+        until(lambda: len(cluster.rows()) == len(first + later))
+        assert memory_after(3) - before < 16 * MEBIBYTE  # Each attempt takes 7 MB.
+        assert set(requested([site])) == set(first)
+
+        gate.is_shut = False
+        cluster.finish()
+    assert {each["url"] for each in solr_documents(core, fl="url")} == {*first, *later}
     assert set(requested([site]).values()) == {1}
 
 

@@ -1,0 +1,12 @@
+"""The real command, with a backlog limit that a test can reach in a moment."""
+
+import sys
+
+from streams.cli.main import main
+from streams.runtime import drain
+
+LIMIT = 40
+
+if __name__ == "__main__":
+    drain.FULL_BACKLOG = LIMIT
+    sys.exit(main())

@@ -69,7 +69,7 @@ class Rig:
         return self.results[known:]
 
 
-def play(scenario, **settings):
+def play(scenario, new_loop=uvloop.new_event_loop, **settings):
     """Run `scenario(rig)` with an open fetcher, and return what it returns."""
 
     async def main():
@@ -77,7 +77,8 @@ def play(scenario, **settings):
         async with rig.fetcher:
             return await scenario(rig)
 
-    return uvloop.run(main())
+    with asyncio.Runner(loop_factory=new_loop) as runner:
+        return runner.run(main())
 
 
 def fetch(requests, **settings):

@@ -5,6 +5,7 @@ import pytest
 
 from streams.fetch.hosts import Hosts
 from tests.fetch.rig import fetch, lease, outcomes, play, until
+from tests.fetch.virtual_time import virtual_loop
 
 
 def subdomain(site, number, path="/0"):
@@ -50,7 +51,7 @@ def test_a_long_line_is_told_to_come_back_within_a_minute(site):
     assert waits[0] < waits[1] - 10 < waits[-2] - 10 < 50
 
 
-def test_300_subdomains_advance_together_with_few_deferrals(site):
+def test_300_subdomains_advance_together_with_few_deferrals(site, monkeypatch):
     delay, seconds = 0.03, 1.0
 
     async def scenario(rig):
@@ -70,10 +71,10 @@ def test_300_subdomains_advance_together_with_few_deferrals(site):
             rig.fetcher.submit(lease(url, delay=delay, not_before=visit.next_allowed, seconds=wait + seconds))
         return fetched, seen - 600
 
-    fetched, deferrals = play(scenario)
+    fetched, deferrals = play(scenario, lambda: virtual_loop(monkeypatch))
     assert sorted(fetched) == [("0", "ok")] * 300 + [("1", "ok")] * 300
-    assert fetched[:300].count(("0", "ok")) > 200
-    assert deferrals < 900
+    assert fetched[:300].count(("0", "ok")) > 280
+    assert deferrals < 300
 
 
 def test_an_address_is_forgotten_once_it_is_free():

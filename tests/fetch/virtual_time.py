@@ -1,0 +1,43 @@
+"""An event loop whose clock stands still during work and requests, and jumps over waits.
+
+Real requests reach real servers, but what the fetcher decides no longer depends on the machine's speed.
+"""
+
+import asyncio
+import selectors
+import time
+
+from streams.fetch.client import Client
+
+
+class _Clock(selectors.DefaultSelector):
+    elapsed = 0.0
+    calls_in_flight = 0
+
+    def select(self, timeout=None):
+        if timeout != 0 and self.calls_in_flight:
+            events = super().select(60)
+            assert events, "a request hangs"
+            return events
+        self.elapsed += timeout
+        return super().select(0)
+
+    def standing_during(self, call):
+        async def counted(*arguments, **options):
+            self.calls_in_flight += 1
+            try:
+                return await call(*arguments, **options)
+            finally:
+                self.calls_in_flight -= 1
+
+        return counted
+
+
+def virtual_loop(monkeypatch):
+    clock, began = _Clock(), time.time()
+    monkeypatch.setattr(time, "time", lambda: began + clock.elapsed)
+    for name in ("get", "address_of"):
+        monkeypatch.setattr(Client, name, clock.standing_during(getattr(Client, name)))
+    loop = asyncio.SelectorEventLoop(clock)
+    loop.time = lambda: clock.elapsed
+    return loop

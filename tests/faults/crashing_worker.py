@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from streams.cli.main import main
@@ -28,15 +29,16 @@ STEPS = [
 
 
 def arm(order_file):
-    def is_ordered(role, step):
-        try:
-            return order_file.read_text() == f"{role} {step}"
-        except FileNotFoundError:
-            return False
+    def takes_order(role, step):
+        """Several workers may read it at once, but only one can delete it."""
+        with suppress(FileNotFoundError):
+            if order_file.read_text() == f"{role} {step}":
+                order_file.unlink()
+                return True
+        return False
 
     def reach(role, step):
-        if is_ordered(role, step):
-            order_file.unlink()
+        if takes_order(role, step):
             os.kill(os.getpid(), signal.SIGKILL)
 
     def has_facts(batches):
@@ -48,9 +50,9 @@ def arm(order_file):
         self.logged_facts = has_facts(batches)
         if self.logged_facts:
             reach(self.name, "before-changelog")
-            if is_ordered(self.name, "mid-changelog"):
+            if takes_order(self.name, "mid-changelog"):
                 await log(self, {each: records[: len(records) // 2 + 1] for each, records in batches.items()})
-                reach(self.name, "mid-changelog")
+                os.kill(os.getpid(), signal.SIGKILL)
         offsets = await log(self, batches)
         if self.logged_facts:
             reach(self.name, "before-rocksdb")

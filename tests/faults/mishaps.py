@@ -34,7 +34,6 @@ class TroubledCluster(Cluster):
     def _replace_the_dead(self):
         """Returns the time of death."""
         died_at = time.time()
-        time.sleep(0.2)  # Two workers may have read an order to crash at once.
         for name in [name for name, worker in self.workers.items() if worker.poll() is not None]:
             self.start_worker(name)
         return died_at

@@ -29,7 +29,14 @@ def console(options: Namespace) -> None:
 
 
 async def _serve(app: web.Application, options: Namespace, stopped: asyncio.Event) -> None:
-    runner = web.AppRunner(app, access_log=None, max_line_size=_LONGEST_REQUEST_LINE, shutdown_timeout=5)
+    # Cancellation drops the queued questions of a page that has moved on.
+    runner = web.AppRunner(
+        app,
+        access_log=None,
+        handler_cancellation=True,
+        max_line_size=_LONGEST_REQUEST_LINE,
+        shutdown_timeout=5,
+    )
     await runner.setup()
     try:
         await _listen(runner, options.host, options.port)

@@ -85,9 +85,14 @@ class _Console:
     async def order(self, request: web.Request) -> web.Response:
         self._access.check_steering(request)
         order = msgspec.json.decode(await request.read(), type=Order)
-        done = await asyncio.wrap_future(self._steering.submit(order.carry_out, self._crawl))
-        log.info("%s", done)
+        # An order holds even if the page is closed before its turn.
+        done = await asyncio.shield(asyncio.wrap_future(self._steering.submit(self._carry_out, order)))
         return _json({"done": done})
+
+    def _carry_out(self, order: Order) -> str:
+        done = order.carry_out(self._crawl)
+        log.info("%s", done)
+        return done
 
     async def status(self, request: web.Request) -> web.Response:
         """A crawl that cannot be read is an answer too: the page stays usable, and can give it seeds."""

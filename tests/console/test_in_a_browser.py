@@ -147,7 +147,9 @@ def test_odd_input_gets_a_message(browser, visit, crawling):
 
 def test_hosts_are_sorted_and_filtered(browser, visit):
     def hosts_are(*numbers):
-        browser.wait(lambda: browser.texts("tbody a") == [f"127.0.0.{number}" for number in numbers])
+        wanted = [f"127.0.0.{number}" for number in numbers]
+        # Other tests add hosts to the crawl.
+        browser.wait(lambda: [host for host in browser.texts("tbody a") if host[-1] in "23"] == wanted)
 
     visit("hosts")
     hosts_are(3, 2)
@@ -198,6 +200,8 @@ def test_the_buttons_steer_the_crawl(browser, visit, crawling, serve):
     browser.sees(".tile", "delay of 2.5 s")
     browser.click("main button", "Pause")
     browser.sees(".subject", "Paused")
+    browser.click("nav a", "Overview")
+    browser.click("main .notice a", site.host)
     browser.click("main button", "Resume")
     browser.sees(".subject", "Nothing due")
 
@@ -207,6 +211,16 @@ def test_the_buttons_steer_the_crawl(browser, visit, crawling, serve):
     browser.fill("dialog input", "purge", Keys.ENTER)
     browser.sees("main .empty", "purged")
     until(lambda: console.ask("search", q="marram") == [])
+
+
+def test_a_seed_is_withdrawn(browser, visit, crawling, serve):
+    url = serve(5, {"/": html("Cliffs", "Chalk")}).url()
+    crawling.console.order("inject", seeds=url)
+    until(lambda: crawling.console.ask("explain", url=url)["is_seed"])
+    visit("url", url=url)
+    browser.click("main button", "Withdraw seed")
+    browser.click("dialog button", "Withdraw")
+    browser.sees("[data-verdict=scope], [data-verdict=unlinked]")
 
 
 def test_a_console_with_a_token_asks_for_it_and_has_no_buttons(browser, visit, crawling, tmp_path):

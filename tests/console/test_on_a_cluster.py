@@ -36,3 +36,8 @@ def test_the_console_reads_and_steers_a_cluster(cluster, serve):
         assert console.ask("explain", url=site.url("/kelp"))["verdict"] == "blocked"
         console.order("pause", site.host)
         console.status_once(lambda status: status["paused"] == [site.host])
+
+        cluster.stop()
+        status = console.status_once(lambda status: status["state"] == "stopped")
+        assert "no_worker" in [problem["kind"] for problem in status["problems"]]
+        assert console.get("/readyz").status == 200

@@ -91,6 +91,17 @@ export const blockButton = (subject) =>
     "danger",
   );
 
+export const withdrawButton = (subject) =>
+  button("Withdraw seed", () =>
+    openDialog({
+      title: `Withdraw ${subject}`,
+      text: "It becomes an ordinary URL. Pages that no other seed's scope covers leave the index.",
+      verb: "Withdraw",
+      danger: true,
+      body: () => ({ action: "withdraw", subject }),
+    }),
+  );
+
 export const purgeButton = (subject) =>
   button(
     "Purge",

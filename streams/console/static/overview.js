@@ -97,6 +97,12 @@ const details = (status) => [
 const subjectLink = (subject) =>
   html("span", { class: "role" }, (subject.includes("/") ? urlLink : hostLink)(subject));
 
+// Paused hosts and URLs are links, as their views have the button that resumes them.
+const problem = ({ kind, text, blocks }, paused) =>
+  kind === "paused" && !paused.includes("")
+    ? html("p", { class: "notice warning" }, "Fetching is paused for ", paused.map(subjectLink))
+    : notice(blocks ? "bad" : "warning", text);
+
 function rest({ state, problems, waiting_for, next_fetch_time, time }) {
   if (state === "stopped" && !problems.some(({ blocks }) => blocks))
     return notice("warning", `${waiting_for}.`);
@@ -115,8 +121,7 @@ const unreadable = (error) => [
 
 const summary = (status) => [
   rest(status),
-  status.problems.map(({ text, blocks }) => notice(blocks ? "bad" : "warning", text)),
-  status.paused.some(Boolean) && html("p", {}, "Paused: ", status.paused.filter(Boolean).map(subjectLink)),
+  status.problems.map((each) => problem(each, status.paused)),
   tiles(status),
   pipeline(status),
 ];

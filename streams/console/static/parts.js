@@ -2,6 +2,7 @@
 
 import { html, redraw, svg } from "./dom.js";
 import { count, reasonName, sentence, statusName, statusTone, withLocalTimes } from "./format.js";
+import { live } from "./live.js";
 import { repeat } from "./server.js";
 
 export function address(view, query = {}) {
@@ -20,7 +21,12 @@ export const outsideLink = (url, text) =>
 
 export const badge = (tone, text) => html("span", { class: `badge ${tone}` }, text);
 export const empty = (text) => html("p", { class: "empty" }, text);
-export const loading = () => html("p", { class: "empty loading" }, "Loading…");
+
+// A cluster's workers give the answers, so one that is missing means a long wait.
+export function loading() {
+  const missing = live.status?.problems.find(({ kind }) => kind === "no_worker");
+  return html("p", { class: "empty loading" }, "Loading… ", missing && message(missing.text));
+}
 
 // The server's messages put commands between backquotes.
 export const message = (text) =>

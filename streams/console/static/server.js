@@ -5,6 +5,7 @@ export const events = new EventTarget();
 // An order takes a moment to reach the crawl, so the views look more often after one.
 const [EAGER_SECONDS, EAGER_PAUSE_SECONDS] = [5, 0.5];
 let eagerUntil = 0;
+const LONGEST_PAUSE_SECONDS = 10;
 
 export const keepToken = (token) => sessionStorage.setItem("token", token);
 
@@ -35,10 +36,13 @@ export async function order(body) {
 // Runs `step` now, after each order, and every few seconds while the tab is in view.
 export async function repeat(step, seconds, signal) {
   while (!signal.aborted) {
+    const started = Date.now();
     if (!document.hidden) await step();
+    // A costly question is asked less often, as it may share a machine with the crawl.
+    const usual = Math.max(seconds, Math.min((3 * (Date.now() - started)) / 1000, LONGEST_PAUSE_SECONDS));
     const waiting = new AbortController();
     await new Promise((resume) => {
-      setTimeout(resume, (Date.now() < eagerUntil ? EAGER_PAUSE_SECONDS : seconds) * 1000);
+      setTimeout(resume, (Date.now() < eagerUntil ? EAGER_PAUSE_SECONDS : usual) * 1000);
       events.addEventListener("ordered", resume, { signal: waiting.signal });
       document.addEventListener("visibilitychange", resume, { signal: waiting.signal });
     });

@@ -4,7 +4,7 @@ import { html } from "./dom.js";
 import { count, counted, duration, moment, reasonName, statusName } from "./format.js";
 import { linkDrawing } from "./links.js";
 import { live } from "./live.js";
-import { blockButton, orderButton, purgeButton } from "./orders.js";
+import { blockButton, orderButton, purgeButton, withdrawButton } from "./orders.js";
 import {
   badge,
   card,
@@ -29,7 +29,7 @@ const actions = ({ url, verdict, row, is_seed }) =>
     { class: "buttons" },
     row?.fetch_time && orderButton("Fetch again now", "recrawl", url),
     live.status?.paused.includes(url) && orderButton("Resume", "resume", url),
-    is_seed && orderButton("Withdraw seed", "withdraw", url),
+    is_seed && withdrawButton(url),
     verdict === "blocked" || verdict === "purged" ? orderButton("Unblock", "unblock", url) : blockButton(url),
     verdict !== "purged" && purgeButton(url),
   );

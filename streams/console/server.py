@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib.resources import files
 from pathlib import PurePath
+from typing import TypeVar
 
 import msgspec
 from aiohttp import web
@@ -21,6 +22,8 @@ from streams.errors import CrawlError, UsageError
 from streams.monitor import prometheus
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 _QUESTION_THREADS = 4
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -70,7 +73,7 @@ class _Console:
             return await handler(request)
         except web.HTTPException:
             raise
-        except (UsageError, msgspec.DecodeError, UnicodeError) as error:
+        except UsageError as error:
             raise web.HTTPBadRequest(text=_one_line(error)) from None
         except (CrawlError, OSError) as error:
             raise web.HTTPServiceUnavailable(text=_one_line(error)) from None
@@ -79,12 +82,15 @@ class _Console:
             raise web.HTTPInternalServerError(text="the console failed; its log has the cause") from None
 
     async def answer(self, kind: type[Question], request: web.Request) -> web.Response:
-        question = msgspec.convert(dict(request.query), kind, strict=False)
+        question = _from_query(request, kind)
         return _json(await asyncio.wrap_future(self._asking.submit(question.answer, self._crawl)))
 
     async def order(self, request: web.Request) -> web.Response:
         self._access.check_steering(request)
-        order = msgspec.json.decode(await request.read(), type=Order)
+        try:
+            order = msgspec.json.decode(await request.read(), type=Order)
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise UsageError(f"bad order: {error}") from None
         # An order holds even if the page is closed before its turn.
         done = await asyncio.shield(asyncio.wrap_future(self._steering.submit(self._carry_out, order)))
         return _json({"done": done})
@@ -96,7 +102,7 @@ class _Console:
 
     async def status(self, request: web.Request) -> web.Response:
         """A crawl that cannot be read is an answer too: the page stays usable, and can give it seeds."""
-        since = msgspec.convert(dict(request.query), _Since, strict=False).since
+        since = _from_query(request, _Since).since
         try:
             status, error = self._watch.status(), ""
         except CrawlError as failure:
@@ -118,6 +124,13 @@ class _Console:
                 raise CrawlError("the crawl cannot be read") from None
             raise
         return web.Response(text="ok\n")
+
+
+def _from_query(request: web.Request, kind: type[T]) -> T:
+    try:
+        return msgspec.convert(dict(request.query), kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"bad query: {error}") from None
 
 
 async def _fixed(body: bytes, media_type: str, request: web.Request) -> web.Response:

@@ -1,6 +1,7 @@
 """Reads an embedded crawl's folder, also while the crawl runs."""
 
 import time
+import weakref
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -43,7 +44,10 @@ class FolderReader(Reader):
 
     @cached_property
     def database(self) -> Database:
-        return self._folder.open_for_reading()
+        database = self._folder.open_for_reading()
+        # A stage's cycles would keep the files open until the collector runs, which can be minutes away.
+        weakref.finalize(self, database.close)
+        return database
 
     @cached_property
     def control(self) -> Control:  # type: ignore[override]

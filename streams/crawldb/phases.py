@@ -30,13 +30,13 @@ class Phases:
         self._table = table
         self._control = control
         self.current = Phase.FETCHING
-        self._disturbed_at = self._fetching_at = table.now
+        self._disturbed_at = self._busy_at = table.now
         self._announced: Activity | None = None
         self._announced_at = 0.0
 
     def is_ranking(self, conditions: Conditions) -> bool:
         now, after = self._table.now, conditions.rank_after_seconds
-        return self.rank_was_ordered or (after is not None and now - self._fetching_at >= after)
+        return self.rank_was_ordered or (after is not None and now - self._busy_at >= after)
 
     @property
     def rank_was_ordered(self) -> bool:
@@ -49,8 +49,8 @@ class Phases:
             if partition != table.partition:
                 activity = self._control.activities.get(partition)
                 earliest = min(earliest, Phase(activity.phase if activity else 0))
-        if earliest == Phase.FETCHING:
-            self._fetching_at = table.now
+        if earliest == Phase.FETCHING or (earliest < Phase.IDLE and not self.is_ranking(conditions)):
+            self._busy_at = table.now
         if earliest <= self.current or has_input:
             self.current, self._disturbed_at = min(earliest, self.current), table.now
         elif table.now - self._disturbed_at >= conditions.calm_seconds + conditions.lag_seconds:

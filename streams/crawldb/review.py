@@ -8,7 +8,7 @@ from streams.control import Control
 from streams.crawldb import keys
 from streams.crawldb.copies import send_memberships, update_standing
 from streams.crawldb.deletes import DeleteGuard
-from streams.crawldb.duties import is_adopted, is_entry_to_keep, is_to_be_erased, is_withdrawn
+from streams.crawldb.duties import is_adopted, is_entry_to_keep, is_to_be_erased, is_withdrawn, shows_current_text
 from streams.crawldb.graph import Graph
 from streams.crawldb.inlinks import claimants
 from streams.crawldb.listing import Lister
@@ -98,7 +98,7 @@ class Reviewer:
             self._lister.hide(key, page, reason, judge_now=chore == keys.REMOVE)
         elif winner is None:
             self._lister.wait(key, node, page)
-        else:
+        elif chore not in (keys.RELINK, keys.RESCORE) or not _is_shown(page):
             self._lister.show(key, node, page)
 
         if outlinks := self._sharing.update(key, node, page, found, chore, resend):
@@ -142,3 +142,8 @@ class Reviewer:
 def _may_stand_in(target: Page, source: str) -> bool:
     """A page behind credentials must not hide a public one."""
     return not target.authenticated or origin_of(source) == origin_of(target.url)
+
+
+def _is_shown(page: Page) -> bool:
+    """Its anchors and boost can then wait for the listing phase. A seed's metadata may be new."""
+    return shows_current_text(page) and page.seed is None

@@ -236,9 +236,9 @@ class Crawl:
         return record.host
 
     def withdraw(self, url: str, *others: str) -> list[str]:
-        reader = self.target.reader()
-        urls = [reader.control.rewrite(typed_url(each)) for each in (url, *others)]
-        self.target.order(steering.withdraw(reader, urls, time.time()))
+        reader, control = self.target.reader(), self.target.control()
+        urls = [control.rewrite(typed_url(each)) for each in (url, *others)]
+        self.target.order(steering.withdraw(reader, control, urls, time.time()))
         return urls
 
     def _switch_on(self, kind: SwitchKind, subjects: list[str]) -> list[str]:

@@ -31,7 +31,7 @@ def _lift(control: Control, kind: SwitchKind, subjects: list[str], now: float) -
             yield Switch(kind, each, False, now)
 
 
-def withdraw(reader: Reader, urls: list[str], now: float) -> list[ControlRecord]:
+def withdraw(reader: Reader, control: Control, urls: list[str], now: float) -> list[ControlRecord]:
     """The scope shrinks to what the other seeds give it."""
     records: list[ControlRecord] = []
     leaving: set[str] = set()
@@ -48,7 +48,7 @@ def withdraw(reader: Reader, urls: list[str], now: float) -> list[ControlRecord]
             url for host in (site, f"www.{site}") for url in reader.read(ENTRANCES, f"http://{host}/")
         )
         kept = {root_of(url).path for url in entrances if url not in leaving}
-        recorded = reader.control.scope.paths_on(site)
+        recorded = control.scope.paths_on(site)
         # A root under another was never recorded. It comes first, so that nothing leaves in between.
         records += (ScopeRoot(site, path) for path in sorted(kept - recorded))
         records += (ScopeRoot(site, path, withdrawn=True) for path in sorted(recorded - kept))

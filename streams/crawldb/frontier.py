@@ -45,6 +45,8 @@ class Frontier:
         self._leased: dict[str, _Leased] = {}
         self._leased_count = 0
         self._new_urls_leased: set[str] = set()
+        self._lapsed: dict[str, set[str]] = {}
+        """By host: new URLs whose lease ran out. An answer may yet come, so they count as leased."""
         self._changed: dict[str, Host] = {}
         self._waiting: list[tuple[float, str]] = []
         self._resting: list[tuple[float, str]] = []
@@ -145,7 +147,11 @@ class Frontier:
         for leased in list(self._leased.values()):
             if any(lease.deadline < overdue for lease in leased.row.leases):
                 for url in [url for url, lease in leased.urls.items() if lease.deadline < overdue]:
+                    was_new = url in self._new_urls_leased
                     self._unlease_url(leased, url)
+                    if was_new:
+                        self._new_urls_leased.add(url)
+                        self._lapsed.setdefault(leased.row.name, set()).add(url)
                     leased.row.not_before = max(leased.row.not_before, now + self._pace(leased.row)[0])
                     self.schedule(leased.row.name)
                 self._close_if_done(leased)
@@ -184,8 +190,9 @@ class Frontier:
             return  # Its answers will schedule it again.
 
         room = window - len(leased.urls)
-        again = list(islice(self._queued(leased, keys.AGAIN), room))
-        queued = self._queued(leased, keys.NEW)
+        lapsed = self._still_lapsed(host)
+        again = lapsed[:room] or list(islice(self._queued(leased, keys.AGAIN), room))
+        queued = iter(()) if lapsed else self._queued(leased, keys.NEW)
         new = list(islice(self._quotas.let_through(host, queued, leased.urls, self._node), room))
         if self._quotas.has_turned_away:
             self._unfinished.append(host)
@@ -213,6 +220,18 @@ class Frontier:
             request = self._request(key, lease, position, row)
             self._lease_url(leased, request.url, lease, key in new_keys)
             self._table.send(Topic.FETCH_REQUESTS, self._table.partition, request)
+
+    def _still_lapsed(self, host: str) -> list[bytes]:
+        """They go first, or others would take their place in the page limit."""
+        urls = self._lapsed.pop(host, set())
+        for url in list(urls):
+            node = self._node(url_key(url))
+            if (node.page and node.page.lease) or not any(slot[:1] == keys.READY for slot in node.slots):
+                urls.remove(url)
+                self._new_urls_leased.discard(url)
+        if urls:
+            self._lapsed[host] = urls
+        return sorted(map(url_key, urls))
 
     def _queued(self, leased: _Leased, queue: bytes) -> Iterator[bytes]:
         """The best first."""
@@ -270,6 +289,8 @@ class Frontier:
 
     def _lease_url(self, leased: _Leased, url: str, lease: Lease, is_new: bool) -> None:
         leased.urls[url] = lease
+        if lapsed := self._lapsed.get(leased.row.name):
+            lapsed.discard(url)
         self._leased_count += 1
         if is_new:
             self._new_urls_leased.add(url)

@@ -8,7 +8,13 @@ from streams.control import Control
 from streams.crawldb import keys
 from streams.crawldb.copies import send_memberships, update_standing
 from streams.crawldb.deletes import DeleteGuard
-from streams.crawldb.duties import is_adopted, is_entry_to_keep, is_to_be_erased, is_withdrawn, shows_current_text
+from streams.crawldb.duties import (
+    is_adopted,
+    is_entry_to_keep,
+    is_to_be_erased,
+    is_withdrawn,
+    shows_current_text,
+)
 from streams.crawldb.graph import Graph
 from streams.crawldb.inlinks import claimants
 from streams.crawldb.listing import Lister
@@ -98,7 +104,7 @@ class Reviewer:
             self._lister.hide(key, page, reason, judge_now=chore == keys.REMOVE)
         elif winner is None:
             self._lister.wait(key, node, page)
-        elif chore not in (keys.RELINK, keys.RESCORE) or not _is_shown(page):
+        elif not _can_wait_for_listing(page, chore):
             self._lister.show(key, node, page)
 
         if outlinks := self._sharing.update(key, node, page, found, chore, resend):
@@ -144,6 +150,8 @@ def _may_stand_in(target: Page, source: str) -> bool:
     return not target.authenticated or origin_of(source) == origin_of(target.url)
 
 
-def _is_shown(page: Page) -> bool:
-    """Its anchors and boost can then wait for the listing phase. A seed's metadata may be new."""
-    return shows_current_text(page) and page.seed is None
+def _can_wait_for_listing(page: Page, chore: bytes) -> bool:
+    """Links and scores move many times before they settle. A seed is relinked when its metadata is new."""
+    return (chore == keys.RESCORE or (chore == keys.RELINK and page.seed is None)) and shows_current_text(
+        page
+    )

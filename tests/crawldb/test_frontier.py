@@ -82,6 +82,21 @@ def test_the_page_limit_is_exact_through_disorder_and_crashes(simulate):
     assert sum(row["status"] != "unfetched" for row in crawl.dumps()[0]) == 100
 
 
+def test_urls_whose_lease_ran_out_keep_their_place_in_the_page_limit(simulate):
+    crawl = simulate(wide_site(10), partitions=1, crawl__max_pages=3).inject(HOME)
+    while not crawl.requests:
+        crawl.tick(Conditions())
+    crawl.answers = False
+    tick(crawl, 5)
+    unanswered = set(crawl.requested()[1:])
+    assert len(unanswered) == 2
+
+    crawl.answers = True
+    crawl.inject(HOME + "better", HOME + "best").run()
+
+    assert set(crawl.requested()) == {HOME, *unanswered}
+
+
 def test_a_partition_gives_back_the_part_of_the_page_limit_that_it_cannot_use(simulate):
     other = "http://alder.example/"
     assert url_partition(HOME, 3) != url_partition(other, 3)

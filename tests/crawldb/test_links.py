@@ -104,3 +104,14 @@ def test_lowering_the_depth_limit_removes_all_that_lies_beyond_it(simulate):
     crawl = simulate(pages).inject(HOME + "0").run()
     crawl.configure(crawl__depth=2)
     assert set(crawl.run().index) == {f"{HOME}{n}" for n in range(3)}
+
+
+def test_ranking_rewrites_a_document_once_however_often_its_score_moves(simulate):
+    urls = [f"http://ring.example/{n}" for n in range(12)]
+    pages = {url: WebPage(url, dict.fromkeys([urls[n - 1], urls[n - 2]], "on")) for n, url in enumerate(urls)}
+    crawl = simulate(pages).inject(urls[0]).run()
+    before = crawl.index_writes.copy()
+
+    crawl.run(rank=True)
+
+    assert set((crawl.index_writes - before).values()) == {1}

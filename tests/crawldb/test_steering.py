@@ -118,7 +118,7 @@ def test_a_hosts_own_delay_replaces_the_crawls_until_it_is_taken_back(simulate):
 
 
 def withdraw(crawl, *urls):
-    return crawl.publish(*steering.withdraw(crawl, list(urls), crawl.now)).run()
+    return crawl.publish(*steering.withdraw(crawl, crawl.control, list(urls), crawl.now)).run()
 
 
 @pytest.mark.parametrize("roughness", ROUGH)

@@ -47,8 +47,6 @@ class ClusterTarget:
         return ClusterReader(self.cluster)
 
     def reader(self) -> ClusterReader:
-        if "control" in vars(self._reader):  # It was read for an earlier call.
-            catch_up(self.cluster, self._reader.control)
         return self._reader
 
     def changes(self, follow: bool) -> Iterator[Change]:

@@ -27,6 +27,17 @@ class TroubledCluster(Cluster):
     def __init__(self, folder, services_folder, kafka, solr, random, seeds):
         super().__init__(folder, kafka, solr)
         self.services_folder, self.random, self.seeds = services_folder, random, seeds
+        self._log_starts = {}
+
+    def have_all_joined(self):
+        """Until then a death might find no standby, and a SIGTERM no handler."""
+        self.check_workers()
+        return all("crawldb: owns" in self.log(name)[self._log_starts[name] :] for name in self.workers)
+
+    def start_worker(self, name, *options):
+        (self.folder / f"{name}.log").touch()
+        self._log_starts[name] = len(self.log(name))
+        super().start_worker(name, *options)
 
     def _victim(self):
         return self.random.choice(sorted(self.workers))

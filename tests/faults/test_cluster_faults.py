@@ -75,6 +75,7 @@ def test_faults_change_nothing(own_services, serve_web, tmp_path, seed, faults):
             await_requests_after(settled_at, crawl, sites)
             if died_at:
                 pauses.append((max(resumed_at(site, died_at) for site in sites) - died_at, fault))
+            until(crawl.have_all_joined)
 
         disturbed_until = time.time()
         crawl.reconfigure("--delay", 0)

@@ -11,6 +11,7 @@ import unicodedata
 UNSPACED_RANGES = "\u0e00-\u0eff\u3000-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff"
 LONGEST_TOKEN = 255
 
+_ASCII = bytes(range(128))
 _WIDTH_VARIANTS = "\uff01-\uff9f"
 _NEEDS_SPACING = re.compile(f"[{UNSPACED_RANGES}{_WIDTH_VARIANTS}]")
 _UNSPACED_RUN = re.compile(f"[{UNSPACED_RANGES}]+")
@@ -28,9 +29,14 @@ _LONGEST_QUERY = 4000
 
 def space_out(text: str) -> str:
     """Put spaces around each unspaced character, so that a plain tokenizer makes it a token."""
-    if text.isascii() or not _NEEDS_SPACING.search(text):
+    if text.isascii() or not _NEEDS_SPACING.search(_without_ascii(text)):
         return text
     return _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", usual_width(text))
+
+
+def _without_ascii(text: str) -> str:
+    """Many times quicker than a pattern's walk over a page with one curly quote."""
+    return text.encode(errors="replace").translate(None, _ASCII).decode()
 
 
 def usual_width(text: str) -> str:

@@ -41,7 +41,7 @@ class Graph:
         judged = table.view.get(keys.JUDGED)
         self._judged: int = -1 if judged is None else int(judged)
         self._rescan: tuple[int, list[bytes]] | None = None
-        self._rescan_from = b""
+        self._rescan_from = self._due_now = b""
 
     def node(self, key: bytes) -> Node:
         """The node, to read or change. It is judged afresh when the batch ends."""
@@ -105,6 +105,7 @@ class Graph:
 
     def settle(self) -> None:
         derived, only_linked = self._table.derived, self._only_linked
+        self._due_now = timed_slot(keys.OVERDUE, self._table.now)
         for key, node in self._nodes.items():
             # Most links leave their target at its depth, and so in the crawl or out of it as before.
             keeps_place = key in only_linked and node.inlink_depths and only_linked[key] == node.depth
@@ -156,7 +157,7 @@ class Graph:
 
     def _found_slot(self, node: Node) -> bytes:
         """A URL that was never visited is due from the moment that it is first queued."""
-        return overdue_slot(node) or timed_slot(keys.OVERDUE, self._table.now)
+        return overdue_slot(node) or self._due_now
 
     def _move(self, key: bytes, url: str, node: Node, slots: list[bytes]) -> None:
         derived = self._table.derived

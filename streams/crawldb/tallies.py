@@ -14,6 +14,7 @@ from streams.urls.keys import host_of, host_prefix, reverse_host
 from streams.urls.traps import facet_family
 
 _OUT_OF_SCOPE = {"dropped scope": 1}
+_JUST_FOUND = {"unfetched": 1, "wanted": 1, "due": 1}
 _RANKINGS = (keys.BY_SIZE, keys.BY_FAILURES)
 _RANK_BITS = 7
 """Counts are ranked by their leading bits, so that a large host seldom moves."""
@@ -40,7 +41,7 @@ def _rank(count: int) -> bytes:
 
 
 def _ranks(tally: Counter[str]) -> tuple[bytes, bytes]:
-    return _rank(sum(tally.get(status, 0) for status in STATUSES)), _rank(tally.get("failing", 0))
+    return _rank(sum(filter(None, map(tally.get, STATUSES)))), _rank(tally.get("failing", 0))
 
 
 def overdue_slot(node: Node) -> bytes:
@@ -54,7 +55,7 @@ def _tallies_of(node: Node, excluded: str, removed_lately: bool) -> dict[str, in
     page, status = node.page, node.status
     if page is None:
         if status:
-            return {status: 1, "wanted": 1, "due": 1}
+            return _JUST_FOUND if node.slots else {status: 1, "wanted": 1}
         return {f"dropped {excluded}": 1} if node.inlink_depths else {}
 
     published = page.published
@@ -84,6 +85,7 @@ class Tallies:
         self._table = table
         self.total = read_tally(table.view)
         self._changes: dict[str, Counter[str]] = defaultdict(Counter)
+        self._found: dict[str, int] = defaultdict(int)
         self._facet_changes: Counter[str] = Counter()
         self._hosts: dict[str, Counter[str]] = {}
         self._facets: dict[str, int] = {}
@@ -110,6 +112,9 @@ class Tallies:
         if old == new:
             return
         node.tallies = new
+        if new is _JUST_FOUND and not old:  # Most changes are this one, so it is counted in one step.
+            self._found[host_of(url)] += 1
+            return
         for tallies, sign in ((old, -1), (new, 1)):
             # Most hosts that are linked to are out of scope. They get no row of their own.
             change = self._changes["" if tallies == _OUT_OF_SCOPE or not tallies else host_of(url)]
@@ -135,6 +140,11 @@ class Tallies:
 
     def settle(self) -> None:
         derived = self._table.derived
+        while self._found:
+            host, count = self._found.popitem()
+            change = self._changes[host]
+            for name in _JUST_FOUND:
+                change[name] += count
         for host, change in self._changes.items():
             self.total.update(change)
             if host:

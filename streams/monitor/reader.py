@@ -70,6 +70,11 @@ class Reader(ABC):
     def config(self) -> Config:
         return self.control.config
 
+    @property
+    def steering(self) -> Control:
+        """It has at least the settings, pauses and delays. It may lack the scope, which can be large."""
+        return self.control
+
     @abstractmethod
     def scan(self, query: Query[T], partition: int, url: str, start: bytes) -> Iterator[tuple[bytes, T]]:
         """One partition's rows, each with its key."""
@@ -113,7 +118,7 @@ class Reader(ABC):
         return next(iter(self._completed(found, host_rates(self.snapshots()))), None)
 
     def _completed(self, chosen: list[HostStatus], rates: Counter[str]) -> list[HostStatus]:
-        control, now = self.control, time.time()
+        control, now = self.steering, time.time()
         for each in chosen:
             each.pages_per_second, each.paused = float(rates[each.host]), control.is_paused(each.host)
             each.delay = max(each.delay, control.pace(each.host)[0])

@@ -91,24 +91,36 @@ def test_both_runtimes_give_the_same_figures(runtime, serve):
     assert ": idle\n" in shown and "11 on 2 hosts: 9 fetched, 2 gone" in shown and "3 queued" in shown
 
 
-def test_a_full_archive_disk_pauses_the_crawl_until_there_is_room(runtime, serve, tmp_path):
+def test_full_disks_pause_the_crawl_until_there_is_room(runtime, serve, tmp_path):
     site = serve(pages={"/": html("Home", links={"/next": "on"}), "/next": html("Next")})
-    (archive := tmp_path / "warc").mkdir()
-    (archive / "full").touch()
+    archive, own = (
+        tmp_path / "warc",
+        runtime.folder / "rest" if hasattr(runtime, "workers") else runtime.folder,
+    )
+    for folder in (archive, own):
+        folder.mkdir()
+        (folder / "full").touch()
     options = (*FAST, "--warc", archive)
     if hasattr(runtime, "workers"):
         runtime.program, runtime.options = LOW_DISK, (*options, *LOOPBACK)
         runtime.start_worker("parse", "--roles", "parse")
         runtime.start_worker("rest", "--roles", "inject,crawldb,fetch,dedup,index")
         runtime.start(site.url("/"))
-        until(lambda: "/" in site.paths())
+        until(lambda: "pausing" in runtime.log("rest"))
     else:
         runtime.process = start("crawl", *runtime.where, site.url("/"), *options, program=LOW_DISK)
     reader = readers(runtime)
 
-    state, text = await_problem(reader, "low_disk")
+    def low_disks():
+        return " ".join(each.text for each in reader().status().problems if each.kind == "low_disk")
+
+    until(lambda: str(own) in low_disks() and str(archive) in low_disks())
+    (own / "full").unlink()
+    until(lambda: str(own) not in low_disks())
+    # On a cluster the fetcher goes on for a moment, and its responses wait in Kafka.
+    until(lambda: not hasattr(runtime, "workers") or reader().status().lag["parse"])
     runtime.run("wait", "--timeout", 2, code=1)
-    assert state == "stuck" and str(archive) in text
+    assert reader().status().state == "stuck" and str(archive) in low_disks()
     assert [each.name for each in archive.iterdir()] == ["full"] and "/next" not in site.paths()
 
     (archive / "full").unlink()

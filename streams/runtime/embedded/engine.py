@@ -3,7 +3,7 @@
 import math
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -39,15 +39,16 @@ _LOOPING_BACK = (LinkSet, Verdict, CanonicalReply)
 _Outbox = tuple[list[LinkSet], list[Verdict], list[CanonicalReply]]
 
 
-def control_records(view: View) -> list[tuple[int, ControlRecord]]:
-    """Each with its position, in order."""
-    rows = sorted(stored for _, stored in view.scan(_CONTROL))
+def control_records(view: View, kinds: Iterable[type] = ()) -> list[tuple[int, ControlRecord]]:
+    """Each with its position, in order. Without `kinds`, all of them."""
+    prefixes = [_CONTROL + kind.__name__.encode() for kind in kinds] or [_CONTROL]
+    rows = sorted(stored for prefix in prefixes for _, stored in view.scan(prefix))
     return [(NUMBER.unpack_from(stored)[0], unpack(stored[NUMBER.size :])[0]) for stored in rows]
 
 
-def read_control(view: View) -> Control:
+def read_control(view: View, kinds: Iterable[type] = ()) -> Control:
     control = Control()
-    for position, record in control_records(view):
+    for position, record in control_records(view, kinds):
         control.apply(record, position)
     return control
 

@@ -17,6 +17,7 @@ from streams.monitor.meter import Meter
 from streams.monitor.reader import Query, Reader, T
 from streams.monitor.snapshot import Snapshot, crawldb_state
 from streams.monitor.status import STAGES, Status, summarise
+from streams.records.control import Backlog, HostDelay, Settings, Switch
 from streams.runtime.disk import archive_folder, measure
 from streams.runtime.embedded.engine import read_control
 from streams.runtime.embedded.folder import Folder
@@ -53,6 +54,10 @@ class FolderReader(Reader):
     def control(self) -> Control:  # type: ignore[override]
         return read_control(self.database.views[DEFAULT_FAMILY])
 
+    @cached_property
+    def steering(self) -> Control:
+        return read_control(self.database.views[DEFAULT_FAMILY], (Settings, Switch, HostDelay, Backlog))
+
     def scan(self, query: Query[T], partition: int, url: str, start: bytes) -> Iterator[tuple[bytes, T]]:
         for key, row in query.read(self.database.views[query.stage], url, start):
             if row is not None:
@@ -71,7 +76,7 @@ class FolderReader(Reader):
         else:
             snapshot = self._stopped_snapshot()
             due = snapshot.partitions[0].next_fetch_time
-            is_due = posted or (due is not None and due <= time.time() and not self.control.is_paused())
+            is_due = posted or (due is not None and due <= time.time() and not self.steering.is_paused())
             waiting_for = "URLs are due, and no crawl is running" if is_due else ""
         lag = dict.fromkeys(STAGES, 0) | snapshot.queued | {"inject": posted}
         dead_letters = snapshot.counters.get("dead_letters", 0)
@@ -79,13 +84,15 @@ class FolderReader(Reader):
 
     def _stopped_snapshot(self) -> Snapshot:
         """The stored state, with what only the latest run could measure."""
-        view, now, config = self.database.views[CrawlDb.NAME], time.time(), self.config
-        state = crawldb_state(CrawlDb(Table(view, 0, 1, now), self.control))
+        view, now, config = self.database.views[CrawlDb.NAME], time.time(), self.steering.config
+        state = crawldb_state(CrawlDb(Table(view, 0, 1, now), self.steering))
         limit = config.crawl.max_pages
-        has_queue = not self.control.is_paused() and not all(map(self.control.is_paused, queued_hosts(view)))
+        has_queue = not self.steering.is_paused() and not all(
+            map(self.steering.is_paused, queued_hosts(view))
+        )
         if has_queue and (limit is None or state.tally.get("spent", 0) < limit):
             state.next_fetch_time = now
-        snapshot = Meter([]).snapshot([state], self.control, 0.0)
+        snapshot = Meter([]).snapshot([state], self.steering, 0.0)
         snapshot.stopped = True
         snapshot.disks = [
             measure(each, config.disk) for each in (self._folder.path, archive_folder(config)) if each

@@ -13,6 +13,7 @@ _MANUALS = {
     "python3.11-doc": Path("/usr/share/doc/python3.11/html"),
     "python-django-doc": Path("/usr/share/doc/python-django-doc/html"),
 }
+_STARTS = ("index.html", "search.html")
 _END_OF_TITLE_OR_BODY = re.compile(rb"(?=</title>|</body>)")
 # A few of a manual's files have no link to them.
 _LINKED_SHARE = 0.98
@@ -48,7 +49,13 @@ def serve_docs(folder: Path, pages: int) -> AbstractContextManager[Site]:
         copied += _copy_manual(root, folder / host, host)
         if copied * _LINKED_SHARE >= pages:
             break
-    seeds = [f"http://{host}:{port}/index.html" for host in hosts]
+    # Only a <link> leads to one manual's search page, and the peers follow none.
+    seeds = [
+        f"http://{host}:{port}/{name}"
+        for host in hosts
+        for name in _STARTS
+        if (folder / host / name).exists()
+    ]
     return serve(folder, [server(hosts, str(port), f"root {folder}/$server_addr;")], seeds)
 
 

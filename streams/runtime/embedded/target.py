@@ -27,7 +27,7 @@ from streams.stage import Conditions
 
 log = logging.getLogger(__name__)
 
-SEEDS_PER_BATCH = 2000
+SEEDS_PER_BATCH = 10_000
 _PAGES_PER_BATCH = 500
 _FOLLOW_SECONDS = 0.5
 

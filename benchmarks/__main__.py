@@ -43,6 +43,7 @@ CASES = {
     "kafka": Case(kafka.kafka, 10_000, 1, "pages", "one worker on the manuals, and its Solr writes"),
     "restore": Case(kafka.restore, 10_000, 1, "pages", "that worker's state from the changelogs"),
     "workers": Case(kafka.workers, 10_000, 1, "pages", "one, two and four workers"),
+    "produce": Case(kafka.produce, 500_000, 1, "seeds", "`inject` from a file into the seeds topic"),
     "latency": Case(kafka.latency, 20, 2, "seeds", "from a produced seed to a searchable page"),
 }
 

@@ -7,6 +7,7 @@ from statistics import median, quantiles
 from confluent_kafka import Producer
 
 from benchmarks.bench import Bench
+from benchmarks.cases.scale import seed_file
 from benchmarks.cluster import Crawl
 from benchmarks.contenders import UNTHROTTLED
 from benchmarks.processes import cpu_seconds
@@ -85,3 +86,16 @@ def latency(bench: Bench, seeds: int) -> None:
             seconds.append(_seconds_to_searchable(crawl, producer, seed))
     print(f"{seeds} seeds, one at a time: median {median(seconds):.2f} s, longest {max(seconds):.2f} s")
     at_most("seed to searchable, p95", quantiles(seconds, n=20, method="inclusive")[-1], 3, " s")
+
+
+def produce(bench: Bench, seeds: int) -> None:
+    """No worker runs. `inject` returns once the broker has stored every seed."""
+    file, rates = seed_file(bench, seeds), []
+    for _ in range(bench.runs):
+        crawl = bench.cluster.new_crawl(bench.python)
+        started = time.monotonic()
+        if (injected := crawl.ask("inject", "--seeds", str(file))["injected"]) != seeds:
+            raise CrawlError(f"{injected} of {seeds} seeds were injected")
+        rates.append(seeds / (time.monotonic() - started))
+    print(f"{seeds:,} seeds into the seeds topic: {spread(rates)} a second")
+    at_least("seeds a second", median(rates), 50_000)

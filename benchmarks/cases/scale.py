@@ -34,12 +34,17 @@ def scale(bench: Bench, pages: int) -> None:
     at_most("all state, links and text included, per unfetched URL", each, 300, " B")
 
 
-def inject(bench: Bench, seeds: int) -> None:
-    bench.warmed_up(["embedded"])
+def seed_file(bench: Bench, seeds: int) -> Path:
     hosts, file = loopback_hosts(_SEED_HOSTS), bench.new_folder() / "seeds.txt"
     with file.open("w") as lines:
         for number in range(seeds):
             lines.write(f"https://{hosts[number % len(hosts)]}/topic-{number % 97}/story-{number}.html\n")
+    return file
+
+
+def inject(bench: Bench, seeds: int) -> None:
+    bench.warmed_up(["embedded"])
+    file = seed_file(bench, seeds)
     costs = []
     for _ in range(bench.runs):
         folder = bench.new_folder()

@@ -21,6 +21,7 @@ from streams.stage import Table
 from streams.urls.keys import host_of, key_url
 
 _RESCAN_ROWS = 5000
+_RECENT_NODES = 8192
 _URGENT = timed_slot(keys.URGENT, 0)
 
 
@@ -29,6 +30,9 @@ class Graph:
         self._table = table
         self._control = control
         self._nodes: dict[bytes, Node] = {}
+        self._recent: dict[bytes, Node] = {}
+        """As stored, the oldest first. A site's pages link to the same few again and again."""
+        self._most_recent = _RECENT_NODES // table.partitions
         self._only_linked: dict[bytes, int] = {}
         """The nodes that nothing but plain links has touched, with their depths before that."""
         self.tallies = Tallies(table)
@@ -57,8 +61,10 @@ class Graph:
         return node
 
     def _load(self, key: bytes) -> Node:
-        stored = self._table.view.get(keys.NODE + key)
-        node = self._nodes[key] = Node() if stored is None else decode_node(stored)
+        if (node := self._recent.pop(key, None)) is None:
+            stored = self._table.view.get(keys.NODE + key)
+            node = Node() if stored is None else decode_node(stored)
+        self._nodes[key] = node
         return node
 
     def first_slot(self, queue: bytes) -> bytes | None:
@@ -104,16 +110,21 @@ class Graph:
         return exclusion(url, node, self._control, self._table.now) or self.quotas.used_up(url, node)
 
     def settle(self) -> None:
-        derived, only_linked = self._table.derived, self._only_linked
+        derived, only_linked, recent = self._table.derived, self._only_linked, self._recent
         self._due_now = timed_slot(keys.OVERDUE, self._table.now)
         for key, node in self._nodes.items():
             # Most links leave their target at its depth, and so in the crawl or out of it as before.
             keeps_place = key in only_linked and node.inlink_depths and only_linked[key] == node.depth
             if not keeps_place or node.page is not None or node.status:
                 self._place(key, node, stays_admitted=bool(keeps_place and node.status))
-            derived[keys.NODE + key] = None if node.is_empty else encode_node(node)
+            if node.is_empty:
+                derived[keys.NODE + key] = None
+            else:
+                derived[keys.NODE + key], recent[key] = encode_node(node), node
         only_linked.clear()
         self._nodes.clear()
+        if len(recent) > 2 * self._most_recent:
+            self._recent = dict(islice(recent.items(), len(recent) - self._most_recent, None))
         self.tallies.settle()
 
     def _place(self, key: bytes, node: Node, stays_admitted: bool) -> None:

@@ -13,9 +13,10 @@ from msgspec import Struct
 
 from streams import settings as settings_module
 from streams import steering
-from streams.config import DAY
+from streams.config import HOUR
 from streams.errors import CrawlError, UsageError
 from streams.explain.broken_links import BrokenLink, broken_links
+from streams.explain.cautions import cautions
 from streams.explain.check import Check, check
 from streams.explain.explanation import Explanation, explain
 from streams.explain.preview import Preview, preview
@@ -67,6 +68,8 @@ class Crawl:
         config_file: str | os.PathLike[str] | None = None,
     ) -> None:
         self._folder = Path(folder).expanduser()
+        if self._folder.is_file():
+            raise UsageError(f"{self._folder} is a file, not a folder")
         from_file = settings_module.from_file(os.fspath(config_file)) if config_file else {}
         self._given = from_file | _read_settings(settings or {})
         self.given_config = settings_module.to_config(self._given)
@@ -221,6 +224,14 @@ class Crawl:
     def purge(self, subject: str, *others: str) -> list[str]:
         return self._switch_on("purge", self._spelled((subject, *others)))
 
+    def cautions(self, *subjects: str) -> list[str]:
+        """What would stay searchable after a block or purge of these. Ask first."""
+        spelled, reader = self._spelled(subjects), self.target.reader()
+        # A ban needs no worker to be running, and this does.
+        if self.given_config.kafka.brokers and reader.status().state in ("stuck", "stopped"):
+            return []
+        return list(cautions(reader, spelled, time.time()))
+
     def unblock(self, subject: str, *others: str) -> list[str]:
         """Returns what had been blocked or purged."""
         lifted = steering.unblock(self.target.control(), self._spelled((subject, *others)), time.time())
@@ -229,8 +240,8 @@ class Crawl:
 
     def set_delay(self, host: str, seconds: float | None) -> str:
         """None gives the host the crawl's delay again."""
-        if seconds is not None and not 0 <= seconds <= DAY:
-            raise UsageError(f"a delay must be from 0 to {DAY:,} seconds, not {seconds}")
+        if seconds is not None and not (isinstance(seconds, int | float) and 0 <= seconds <= HOUR):
+            raise UsageError(f"a delay must be from 0 to {HOUR:,} seconds, not {seconds!r}")
         record = HostDelay(typed_host(host), seconds)
         self.target.order([record])
         return record.host

@@ -64,6 +64,8 @@ class Control:
         self.activities: dict[int, Activity] = {}
         self.backlogs: dict[int, Backlog] = {}
         self.position = -1
+        self.steered_at = -1
+        """The position of the latest record that may let a waiting host go on."""
         self._trusted_since: dict[str, float] = {}
         self._orders: dict[str, dict[str, float]] = defaultdict(dict)
         self._fast_sites: frozenset[str] | None = None
@@ -72,6 +74,8 @@ class Control:
     def apply(self, record: ControlRecord, position: int) -> None:
         """Records must come in the order of their positions."""
         self.position = position
+        if isinstance(record, Switch | HostDelay | Settings):
+            self.steered_at = position
         match record:
             case Activity():
                 _keep_newer(self.activities, record)

@@ -1,9 +1,11 @@
 """From an operator's commands to control records. A subject is a URL, a host, or "" for the whole crawl."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from streams.control import Control
 from streams.errors import UsageError
+from streams.explain.redirects import redirect_chain
 from streams.monitor.reader import ALIASES, ENTRANCES, KNOWN_URLS, Reader
 from streams.records.control import ControlRecord, Order, ScopeRoot, Switch, SwitchKind
 from streams.urls.keys import host_of
@@ -57,12 +59,7 @@ def withdraw(reader: Reader, control: Control, urls: list[str], now: float) -> l
 
 def _landings(reader: Reader, url: str, withdrawn: list[str]) -> Iterator[str]:
     """The seed, and the places that it redirects to unless a seed that stays leads there too."""
-    seen = set()
-    while url and url not in seen and not _stays(reader, url, withdrawn):
-        yield url
-        seen.add(url)
-        known = reader.one(KNOWN_URLS, url)
-        url = known.node.page.redirect if known and known.node.page else ""
+    return takewhile(lambda each: not _stays(reader, each, withdrawn), redirect_chain(reader, url))
 
 
 def _stays(reader: Reader, url: str, withdrawn: list[str]) -> bool:

@@ -12,10 +12,8 @@ class Switches:
     def __init__(self) -> None:
         self._on: dict[SwitchKind, dict[str, float]] = {"pause": {}, "block": {}, "purge": {}}
         self._purged_until: dict[str, float] = {}
-        self.changes = 0
 
     def apply(self, switch: Switch) -> None:
-        self.changes += 1
         if switch.on:
             self._on[switch.kind][switch.target] = switch.time
         else:

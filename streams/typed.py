@@ -17,6 +17,8 @@ GivenSeed = str | Mapping[str, object] | Seed
 
 
 def typed_url(text: str) -> str:
+    if not isinstance(text, str):
+        raise UsageError(f"a URL or host is a string, not a {type(text).__name__}; give each as an argument")
     try:
         return normalise_typed(text)
     except BadUrl as error:
@@ -29,7 +31,8 @@ def typed_host(text: str) -> str:
 
 def typed_subject(text: str) -> str:
     """A name without a slash is a host."""
-    return typed_url(text) if "/" in text else typed_host(text)
+    url = typed_url(text)
+    return url if "/" in text else host_of(url)
 
 
 def typed_seeds(given: str | Iterable[GivenSeed], mode: InjectMode) -> Iterator[Seed]:

@@ -13,7 +13,7 @@ from streams.config import MEBIBYTE
 from streams.errors import CrawlError
 from streams.records.checks import check_record
 from streams.records.codec import UnreadableRecord, pack, unpack
-from streams.records.control import Order, ScopeRoot, Settings, TrustedHost
+from streams.records.control import HostDelay, Order, ScopeRoot, Settings, Switch, TrustedHost
 from streams.records.pages import MergedPage
 
 if sys.version_info >= (3, 14):
@@ -21,7 +21,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-KINDS = (Settings, ScopeRoot, TrustedHost, Order, MergedPage)
+KINDS = (Settings, ScopeRoot, TrustedHost, Order, Switch, HostDelay, MergedPage)
 
 _NAME = b"streamcrawl backup, "
 _FIRST_LINE = _NAME + b"format 1\n"

@@ -33,9 +33,11 @@ def merge(options: Namespace) -> None:
     def pages() -> Iterator[MergedPage]:
         nonlocal count
         for source in sources:
-            for page in source.whole_pages():
-                count += 1
-                yield page
+            ban = source.control.switches.ban
+            for whole in source.whole_pages():
+                if not ban(whole.page.url):
+                    count += 1
+                    yield whole
 
     target.merge(pages())
     if options.json:

@@ -20,7 +20,7 @@ class Progress:
         failures = sum(counters.get(f"outcome_{outcome}", 0) for outcome in ("failed", "rejected", "gone"))
         line = (
             f"{counters.get('fetches', 0):,} fetched, {snapshot.pages_per_second:,.0f}/s, "
-            f"{tally.get('unfetched', 0):,} queued, {failures:,} failed, "
+            f"{tally.get('due', 0):,} queued, {failures:,} failed, "
             f"{tally.get('documents', 0):,} documents"
         )
         if self._is_terminal:

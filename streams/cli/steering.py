@@ -9,7 +9,7 @@ from streams.cli.options import GivenSeeds
 from streams.cli.output import counted, print_json, printable, with_iso_times
 from streams.cli.target import open_crawl, open_target
 from streams.errors import UsageError
-from streams.monitor.reader import ALIASES, HELD_DELETES, ROWS
+from streams.monitor.reader import HELD_DELETES
 from streams.records.control import Order, SwitchKind
 from streams.typed import typed_subject
 from streams.urls.keys import host_of
@@ -67,27 +67,15 @@ def resume(options: Namespace) -> None:
     _report(options, "resumed", open_crawl(options).resume(*subjects))
 
 
-def _name_copies(crawl: Crawl, options: Namespace) -> None:
-    """A hidden duplicate takes the place of the page that leaves, so its text stays searchable."""
-    subjects = set(map(typed_subject, options.targets))
-    urls = [each for each in subjects if "/" in each]
-    # The ban needs no worker to be running, and this hint does.
-    if not urls or (crawl.given_config.kafka.brokers and not crawl.status().workers):
-        return
-    reader = crawl.target.reader()
-    for url in urls:
-        for alias in reader.read(ALIASES, url):
-            row = reader.one(ROWS, alias.source)
-            if row and row.duplicate_of and subjects.isdisjoint((row.url, host_of(row.url))):
-                log.warning(
-                    "%s is a copy of %s, and stays; %s it too if it must go", row.url, url, options.command
-                )
+def _open_to_ban(options: Namespace) -> Crawl:
+    crawl = open_crawl(options)
+    for caution in crawl.cautions(*options.targets):
+        log.warning("note: %s", caution)
+    return crawl
 
 
 def block(options: Namespace) -> None:
-    crawl = open_crawl(options)
-    _name_copies(crawl, options)
-    _report(options, "blocked", crawl.block(*options.targets))
+    _report(options, "blocked", _open_to_ban(options).block(*options.targets))
 
 
 def unblock(options: Namespace) -> None:
@@ -98,9 +86,7 @@ def purge(options: Namespace) -> None:
     hosts = [each for each in map(typed_subject, options.targets) if "/" not in each]
     if hosts and not options.yes:
         raise UsageError(f"this erases all stored text of {', '.join(hosts)}; add --yes, or use `block`")
-    crawl = open_crawl(options)
-    _name_copies(crawl, options)
-    _report(options, "purged", crawl.purge(*options.targets))
+    _report(options, "purged", _open_to_ban(options).purge(*options.targets))
 
 
 def withdraw(options: Namespace) -> None:

@@ -37,14 +37,16 @@ class Order(Struct, forbid_unknown_fields=True):
             case "recrawl":
                 return f"Due now: {_named(crawl.recrawl(subject))}."
             case "block":
-                return f"Blocked {_named(crawl.block(subject))}."
+                notes = _notes(crawl, subject)
+                return f"Blocked {_named(crawl.block(subject))}.{notes}"
             case "unblock":
                 unblocked = crawl.unblock(subject)
                 return f"Unblocked {_named(unblocked)}." if unblocked else "It was not blocked."
             case "purge":
                 if not self.confirmed:
                     raise UsageError('a purge cannot be undone, so it needs "confirmed": true')
-                return f"Purged {_named(crawl.purge(subject))}."
+                notes = _notes(crawl, subject)
+                return f"Purged {_named(crawl.purge(subject))}.{notes}"
             case "withdraw":
                 return f"Withdrew the seed {_named(crawl.withdraw(subject))}."
 
@@ -55,6 +57,10 @@ def _inject(crawl: Crawl, lines: str) -> str:
     if not count:
         raise UsageError("give at least one URL")
     return f"Added {count:,} seed{'s' * (count != 1)}."
+
+
+def _notes(crawl: Crawl, subject: str) -> str:
+    return "".join(f" Note: {caution}." for caution in crawl.cautions(subject))
 
 
 def _named(subjects: list[str]) -> str:

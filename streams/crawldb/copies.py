@@ -3,6 +3,7 @@
 from streams.control import Control
 from streams.crawldb.duties import contest_score, wanted_canonical, wanted_digest
 from streams.crawldb.node import Node
+from streams.dedup.stage import digest_partition
 from streams.records.copies import CanonicalReply, Membership, Verdict
 from streams.records.pages import Page, Standing
 from streams.stage import Table
@@ -75,4 +76,4 @@ def send_memberships(table: Table, page: Page) -> None:
     for digest in filter(None, (*standing.left, standing.digest)):
         present = digest == standing.digest
         membership = Membership(page.url, standing.version, digest, present, standing.score, standing.time)
-        table.send(Topic.DIGESTS, int(digest[:8], 16) % table.partitions, membership)
+        table.send(Topic.DIGESTS, digest_partition(digest, table.partitions), membership)

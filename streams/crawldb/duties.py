@@ -24,6 +24,8 @@ RELINK_WAIT = 5 * MINUTE
 REMOVE_WAIT = 10 * MINUTE
 FIRST_RELIST_WAIT = 10 * MINUTE
 
+_JUST_AFTER_SEEDS = 64
+
 _LIFTED_BY_SETTINGS = frozenset({"private_address", "crawl_delay", "too_large", "http_401", "settings"})
 _DEAD_ENDS = frozenset(
     {"dns", "connection", "tls", "timeout", "robots_unreachable", "redirect_loop", "bad_redirect"}
@@ -96,8 +98,10 @@ def ready_slot(url: str, node: Node) -> bytes:
     page, marks, score = node.page, node.marks, node.score
     is_new = page is None or not is_spent(page)
     is_kept = "kept entry" in marks or (page is not None and page.feed_depth is not None)
-    if (is_new and is_kept) or (page and page.kind != "page" and page.seed):
+    if page and page.kind != "page" and page.seed:
         priority = 0
+    elif is_new and is_kept and score < SEED_SCORE:
+        priority = _JUST_AFTER_SEEDS
     elif is_new and "indexed sitemap" in marks:
         priority = keys.LAST_PRIORITY
     elif score := score or ("list" in marks) * SEED_SCORE:
@@ -161,6 +165,13 @@ def is_broken(page: Page) -> bool:
     return page.reason in _DEAD_ENDS
 
 
+def _may_redirect_endlessly(node: Node, page: Page, control: Control) -> bool:
+    """Credit goes round a circle until it is dropped. Only a reader can follow the chain to be sure."""
+    return bool(page.redirect) and (
+        "long chain" in node.marks or node.depth % STEP >= control.config.fetch.max_redirects
+    )
+
+
 def is_entry_to_keep(node: Node) -> bool:
     """Its place must be logged before its list moves on, or it would be forgotten unfetched."""
     is_kept = node.page is not None and node.page.feed_depth is not None
@@ -200,7 +211,7 @@ def chore_slots(node: Node, page: Page, admitted: bool, control: Control) -> lis
     elif published.leaving_since:
         slots.append(timed_slot(keys.REMOVE, published.leaving_since + REMOVE_WAIT))
 
-    if admitted and page.reason and is_broken(page):
+    if admitted and page.reason and (is_broken(page) or _may_redirect_endlessly(node, page, control)):
         slots.append(keys.BROKEN)
 
     depth = node.depth

@@ -56,7 +56,7 @@ class Frontier:
         self.over_budget: set[str] = set()
         self.paused: set[str] = set()
         """Hosts that have work, and that the operator has paused."""
-        self._switch_changes = 0
+        self._steered_at = control.steered_at
 
     @property
     def is_active(self) -> bool:
@@ -105,11 +105,13 @@ class Frontier:
             heapq.heappush(self._waiting, (time, host))
 
     def resume(self) -> None:
-        """Look at the paused hosts again if the operator has switched anything."""
-        if self._switch_changes != self._control.switches.changes:
-            self._switch_changes = self._control.switches.changes
-            while self.paused:
-                self.schedule(self.paused.pop())
+        """Look at all hosts that wait again if a pause or a delay may have changed."""
+        if self._steered_at == self._control.steered_at:
+            return
+        self._steered_at = self._control.steered_at
+        self._scheduled |= self.paused
+        self._waiting, self._resting = sorted((0.0, host) for host in self._scheduled), []
+        self.paused.clear()
 
     def answer(self, url: str, visit: Visit) -> None:
         host = host_of(url)
@@ -122,6 +124,8 @@ class Frontier:
         if visit.crawl_delay is not None:
             row.crawl_delay = visit.crawl_delay
         row.not_before = max(row.not_before, visit.next_allowed)
+        if visit.next_allowed > self._table.now + row.paced_by + LEAD_SECONDS:
+            row.paced_by = 0.0
         if news:
             self._changed[host] = row
 
@@ -189,6 +193,10 @@ class Frontier:
         if leased.urls and (delay or row.crawl_delay is None or len(leased.urls) > window // 2):
             return  # Its answers will schedule it again.
 
+        if row.paced_by > delay and not leased.urls:
+            row.not_before, row.paced_by = row.not_before - (row.paced_by - delay), delay
+            self._changed[host] = row
+
         room = window - len(leased.urls)
         lapsed = self._still_lapsed(host)
         again = lapsed[:room] or list(islice(self._queued(leased, keys.AGAIN), room))
@@ -212,7 +220,10 @@ class Frontier:
             return
 
         start = max(now, row.not_before)
-        lease = Lease(self._table.version, start, start + LEASE_SECONDS + 3 * delay, [])
+        # An operator's delay may be taken back, so no fetcher is left to sit a long one out.
+        turn = min(delay, LEASE_SECONDS) if host in self._control.host_delays else delay
+        lease = Lease(self._table.version, start, start + LEASE_SECONDS + 3 * turn, [])
+        row.paced_by = delay
         row.leases.append(lease)
         self._leased[host], self._changed[host] = leased, row
         new_keys = set(new)

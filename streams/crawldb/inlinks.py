@@ -131,6 +131,8 @@ def _invert_extras(table: Table, node_at: Callable[[bytes], Node], links: LinkSe
         note(keys.CREDIT, target, b"", msgpack.encode(links.credit))
         node = node_at(target)
         node.aliases += sign
+        if len(links.credit) == CREDIT_HOPS:
+            _add(node.marks, "long chain", sign)
         node.credit = add_units(node.credit, sign * sum(to_units(credit.score) for credit in links.credit))
     if links.metadata:
         metadata = msgpack.encode(links.metadata, order="sorted")

@@ -13,7 +13,7 @@ STEP = 32
 """Depth counts links in steps of this size, and the redirects since the last link in ones."""
 UNREACHABLE = 1_000_000 * STEP
 
-Mark = Literal["list", "indexed sitemap", "watched", "entry", "kept entry"]
+Mark = Literal["list", "indexed sitemap", "watched", "entry", "kept entry", "long chain"]
 """What links say that their target is. Feeds and watched sitemaps move on, so their entries are kept."""
 
 _SCORE_UNITS = float(1 << 96)

@@ -180,7 +180,7 @@ def forget_content(page: Page) -> None:
 def erase(page: Page) -> None:
     forget_content(page)
     page.status, page.reason, page.detail, page.next_fetch_time = "unfetched", "purged", "", 0.0
-    page.redirect, page.sitemaps, page.retries = "", [], 0
+    page.sitemaps, page.retries = [], 0
 
 
 def _fold_content(page: Page, visit: Visit, parsed: Parsed, config: Config) -> Finding:

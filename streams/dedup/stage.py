@@ -9,7 +9,7 @@ from typing import Any
 from streams.control import Control
 from streams.records.copies import Membership, Succession, Verdict
 from streams.records.rows import from_row
-from streams.stage import Conditions, Stage, Table
+from streams.stage import Conditions, Stage, Table, View
 from streams.topics import Topic
 from streams.urls.keys import url_key
 
@@ -41,6 +41,15 @@ def _digest_in(key: bytes) -> str:
 
 def _urls(ranking: Iterable[bytes]) -> Iterator[str]:
     return (key[_URL_START:].decode() for key in ranking)
+
+
+def digest_partition(digest: str, partitions: int) -> int:
+    return int(digest[:8], 16) % partitions
+
+
+def copies(view: View, digest: str, start: bytes) -> Iterator[tuple[bytes, str]]:
+    """The URLs that have the digest, the preferred one first."""
+    return ((key, key[_URL_START:].decode()) for key, _ in view.scan(RANKING + digest.encode(), start))
 
 
 class Dedup(Stage):

@@ -5,6 +5,8 @@ from itertools import islice
 
 from msgspec import Struct
 
+from streams.crawldb.reading import Row
+from streams.explain.redirects import is_cut_off, redirect_chain
 from streams.monitor.reader import ALIASES, BROKEN, INLINKS, Reader
 
 
@@ -26,14 +28,27 @@ class BrokenLink(Struct):
 
 def broken_links(reader: Reader, host: str, most_referrers: int | None) -> Iterator[BrokenLink]:
     for row in reader.read(BROKEN, host and f"http://{host}/"):
-        referrers = list(islice(_referrers(reader, row.url), most_referrers))
-        yield BrokenLink(
-            row.url, row.reason or "", row.detail or "", row.http_status, row.fetch_time, referrers
-        )
+        reason, detail = _of_redirect(reader, row) if _redirects(row) else (row.reason, row.detail)
+        if reason:
+            referrers = list(islice(_referrers(reader, row.url), most_referrers))
+            yield BrokenLink(row.url, reason, detail or "", row.http_status, row.fetch_time, referrers)
+
+
+def _redirects(row: Row) -> bool:
+    return bool(row.redirect) and not row.retries
+
+
+def _of_redirect(reader: Reader, row: Row) -> tuple[str, str]:
+    chain = redirect_chain(reader, row.url)
+    if len(chain) > 1 and chain[-1] == row.url == min(chain):
+        return "redirect_loop", f"its redirects go round in a circle, by way of {row.redirect}"
+    if len(chain) == 2 and is_cut_off(reader, chain[1]):
+        return "too_many_redirects", f"more than {reader.config.fetch.max_redirects} redirects come in a row"
+    return "", ""
 
 
 def _referrers(reader: Reader, broken_url: str) -> Iterator[Referrer]:
-    # A URL redirects to one place and the broken one to none, so this meets no URL twice.
+    # A URL redirects to one place, so only the broken one could be met twice.
     targets = [broken_url]
     for target in targets:
         for link in reader.read(INLINKS, target):

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from streams.crawldb.duties import exclusion
 from streams.crawldb.node import STEP, Node
 from streams.crawldb.reading import Row, row_of
+from streams.explain.redirects import is_cut_off, redirect_chain
 from streams.explain.verdicts import Verdict, VerdictCode, of_exclusion, of_visit, of_waiting
 from streams.monitor.reader import ALIASES, INLINKS, KNOWN_URLS, OUTLINKS, SEARCHABLE, TALLIES, Reader
 from streams.monitor.times import iso_time
@@ -16,6 +17,7 @@ from streams.records.pages import Page
 from streams.urls.keys import host_of, url_key
 
 LINKS_SHOWN = 50
+_BRIEF_SECONDS = 5.0
 
 
 class Link(Struct):
@@ -77,6 +79,14 @@ def _of_known(reader: Reader, url: str, node: Node, now: float) -> Explanation:
     verdict, notes = _verdict(reader, url, node, page, now), list[str]()
     if page.published.listed:
         verdict, notes = _of_document(reader, page, verdict)
+    if verdict.code == "redirect":
+        notes += _of_chain(reader, redirect_chain(reader, url))
+    if (
+        node.status
+        and (status := reader.host(host_of(url)))
+        and (status.next_request_time or 0) > now + _BRIEF_SECONDS
+    ):
+        notes.append(f"Its host is left alone until {iso_time(status.next_request_time)}.")
     if node.status and page.lease and verdict.code not in ("not_yet_due", "paused"):
         notes.append(_when_due(reader, url, node, now))
     found = Explanation(url, *verdict, notes=notes, is_seed=page.seed is not None)
@@ -108,6 +118,14 @@ def _verdict(reader: Reader, url: str, node: Node, page: Page, now: float) -> Ve
         return of_visit(page)
     limit = control.config.crawl.max_pages
     return of_waiting(url, control, limit is not None and not page.lease and _spent(reader) >= limit)
+
+
+def _of_chain(reader: Reader, chain: list[str]) -> list[str]:
+    if chain.count(chain[-1]) > 1:
+        return ["Its redirects go round in a circle."]
+    if is_cut_off(reader, chain[-1]):
+        return [f"Its redirects are given up after {reader.config.fetch.max_redirects} in a row."]
+    return [f"Its redirects end at {chain[-1]}."] * (len(chain) > 2)
 
 
 def _spent(reader: Reader) -> int:

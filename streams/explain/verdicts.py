@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from streams.control import Control
-from streams.crawldb.node import STEP, Node
+from streams.crawldb.node import STEP, UNREACHABLE, Node
 from streams.monitor.times import iso_time
 from streams.records.pages import Page
 from streams.urls.keys import host_of
@@ -62,10 +62,10 @@ def of_exclusion(reason: str, url: str, node: Node, control: Control) -> Verdict
                 else f"No seed covers {host_of(url)}"
             )
             return Verdict("scope", f"{place}, so it is out of scope (--scope {config.scope}).")
-        case "depth":
+        case "depth" if node.depth < UNREACHABLE:
             distance, limit = node.depth // STEP, config.crawl.depth
             return Verdict("depth", f"Its distance from a seed is {distance}, beyond --depth {limit}.")
-        case "unlinked" | "orphan":
+        case "unlinked" | "orphan" | "depth":
             most = config.fetch.max_redirects
             return Verdict("unlinked", f"No seed leads to it by links and at most {most} redirects in a row.")
         case "host_budget":

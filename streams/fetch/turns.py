@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
+from streams.control import POLITE_DELAY
 from streams.fetch.hosts import Host, Hosts
 from streams.fetch.neighbours import Booking, SharedAddress
 from streams.fetch.policy import FetchPolicy
@@ -79,8 +80,10 @@ class Turns:
                 granted.set_result(None)
 
     def _address_gap(self, terms: FetchRequest) -> float:
-        hosts = self._policy.config.fetch.hosts_per_address
-        return terms.delay / (hosts * (self._share() or 1.0)) if hosts else 0.0
+        config = self._policy.config.fetch
+        # One host's own long delay must not hold its neighbours up.
+        hosts, delay = config.hosts_per_address, min(terms.delay, max(config.delay, POLITE_DELAY))
+        return delay / (hosts * (self._share() or 1.0)) if hosts else 0.0
 
     async def _book(self, host: Host, terms: FetchRequest) -> bool:
         """Return whether the lease gets its part of the address's time."""

@@ -13,6 +13,7 @@ from typing import Any, Generic, TypeVar
 from streams.config import Config
 from streams.control import Control
 from streams.crawldb import reading as crawldb
+from streams.dedup.stage import copies
 from streams.index import reading as index
 from streams.index.sink import Document, Hit
 from streams.monitor.hosts import HostSort, HostStatus, HostsWanted, hosts
@@ -50,6 +51,7 @@ VISITED_URLS = Query("crawldb", crawldb.KnownUrl, crawldb.visited_urls)
 ENTRANCES = Query("crawldb", str, crawldb.entrances)
 BROKEN = Query("crawldb", crawldb.Row, crawldb.broken)
 ALIASES = Query("crawldb", crawldb.Alias, crawldb.aliases)
+COPIES = Query("dedup", str, copies)
 SEARCHABLE = Query("index", bool, index.searchable)
 HOSTS = Query("crawldb", HostStatus, hosts)
 DOCUMENTS = Query("index", Document, index.documents)

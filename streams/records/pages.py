@@ -112,6 +112,8 @@ class Host(Struct):
     name: str
     version: int = 0
     not_before: float = 0.0
+    paced_by: float = 0.0
+    """The delay that `not_before` comes from, or zero if the host itself asked for longer."""
     crawl_delay: float | None = None
     """None until robots.txt has been read."""
     window: int = 8

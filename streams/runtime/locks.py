@@ -30,3 +30,11 @@ def lock_folder(folder: Path, user: str) -> Iterator[None]:
         lock.write(str(os.getpid()))
         lock.flush()
         yield
+
+
+@contextmanager
+def await_turn(folder: Path) -> Iterator[None]:
+    """Commands that write for a moment queue up, where a second crawl would be refused."""
+    with (folder / "turn.lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield

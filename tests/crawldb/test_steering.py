@@ -7,10 +7,12 @@ import pytest
 
 from streams import settings, steering
 from streams.errors import UsageError
+from streams.explain.broken_links import Referrer, broken_links
 from streams.explain.preview import preview
 from streams.monitor.reader import CONTENTS, HELD_DELETES, INLINKS, OUTLINKS
 from streams.records.control import HostDelay
 from streams.stage import Conditions
+from tests.support.site import Response
 from tests.support.web import Web, WebPage
 
 A, B = "http://a.example/", "http://b.example/"
@@ -162,3 +164,31 @@ def test_a_preview_counts_what_the_rule_then_removes(simulate, seed):
     crawl.now += crawl.control.config.crawl.orphan_seconds + 3600
     crawl.tick(Conditions())
     assert len(before) - len(crawl.run().index) == foreseen.removed + foreseen.cut_off
+
+
+def test_broken_links_include_circles_and_endless_chains_but_no_long_chain_that_ends(simulate):
+    pages = {A + "ping": WebPage(redirect=B + "pong"), B + "pong": WebPage(redirect=A + "ping")}
+    pages |= {f"{A}endless{n}": WebPage(redirect=f"{A}endless{n + 1}") for n in range(15)}
+    pages |= {f"{A}long{n}": WebPage(redirect=f"{A}long{n + 1}") for n in range(10)}
+    pages |= {A + "long10": WebPage("end"), B: WebPage("b")}
+    pages[A] = WebPage("home", {A + "ping": "", A + "endless0": "", A + "long0": ""})
+    crawl = simulate(pages).inject(A, B).run()
+
+    found = {link.reason: link.referrers for link in broken_links(crawl, "", None)}
+
+    assert found == {
+        "redirect_loop": [Referrer(A, "")],
+        "too_many_redirects": [Referrer(A, "", A + "endless0")],
+    }
+
+
+def test_a_new_seed_does_not_wait_behind_a_watched_sitemaps_entries(simulate):
+    entries = "".join(f"<url><loc>{A}{n}</loc></url>" for n in range(50))
+    sitemap = WebPage()
+    sitemap.response = lambda: Response(body=f"<urlset>{entries}</urlset>".encode())
+    crawl = simulate({A + "map.xml": sitemap}, crawl__max_pages=3).inject(A + "map.xml").run()
+    assert len(crawl.requests) == 3
+
+    crawl.inject(A + "seed").run().configure(crawl__max_pages=4)
+
+    assert crawl.run().requested()[3:] == [A + "seed"]

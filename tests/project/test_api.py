@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -52,10 +53,26 @@ def test_a_crawl_in_a_thread_takes_seeds_streams_its_changes_and_stops(site, tmp
             until(lambda: "/kelp" in site.paths())
             assert crawl.inject({"url": site.url("/new"), "metadata": {"team": "blue"}}) == 1
             assert next(each for each in crawl.changes(follow=True) if "/new" in each.url).change == "added"
+            assert crawl.pause(site.host) == crawl.resume(site.host) == [site.host]
         finally:
             crawl.stop()
     assert running.result().was_stopped
     assert [each.metadata for each in crawl.documents()] == [{}, {}, {"team": "blue"}]
+
+
+def test_orders_that_meet_on_a_stopped_folder_have_all_been_applied_when_they_return(site, tmp_path):
+    crawl = Crawl(tmp_path, {"fetch.delay": 0})
+    crawl.run(site.url("/"))
+
+    def block(number):
+        time.sleep(number / 40)
+        (url,) = crawl.block(site.url(f"/{number}"))
+        return crawl.explain(url).verdict
+
+    with ThreadPoolExecutor(9) as threads:
+        running = threads.submit(crawl.run)
+        assert set(threads.map(block, range(8))) == {"blocked"}
+    assert not running.result().was_stopped
 
 
 def test_one_object_follows_a_cluster_as_it_changes(cluster, site):
@@ -81,6 +98,9 @@ def test_one_object_follows_a_cluster_as_it_changes(cluster, site):
         (lambda path: Crawl(path).inject(["http://127.0.0.2/", "ftp://x/"]), "bad seed"),
         (lambda path: Crawl(path).inject("http://127.0.0.2/", mode="new"), "keep, update"),
         (lambda path: Crawl(path).set_delay("a.example", float("nan")), "a delay must be"),
+        (lambda path: Crawl(path).set_delay("a.example", "1"), "a delay must be"),
+        (lambda path: Crawl(path).pause(["a.example"]), "not a list"),
+        (lambda path: Crawl(__file__), "is a file"),
         (lambda path: Crawl(path).block(""), "not a usable URL"),
         (lambda path: Crawl(path).pause(), "there is no crawl"),
         (lambda path: Crawl(path).run(), "there is no crawl"),

@@ -3,8 +3,8 @@
 import threading
 from itertools import pairwise
 
-from tests.support.runtimes import FAST, until
-from tests.support.site import html
+from tests.support.runtimes import FAST, Embedded, until
+from tests.support.site import Response, html, redirect
 
 
 def small_site(serve, number):
@@ -69,11 +69,52 @@ def test_a_crawl_that_starts_paused_ends_and_says_so(embedded, serve):
     assert not site.log
 
 
-def test_a_ban_names_the_copy_that_takes_the_pages_place(embedded, serve):
+def test_a_ban_names_what_it_misses(embedded, serve):
     page = html("Leak", "leak")
-    site = serve(2, {"/": html("Home", "", {"/a": "", "/a?print": ""}), "/a": page, "/a?print": page})
+    pages = {"/a": page, "/a?print": page, "/old": redirect("/a")}
+    site = serve(2, {"/": html("Home", "", dict.fromkeys(pages, "")), **pages})
+    embedded.crawl(site.url("/"))
 
-    assert (
-        f"{site.url('/a?print')} is a copy"
-        in embedded.crawl(site.url("/")).run("purge", site.url("/a")).stderr
-    )
+    for command, subject, note in (
+        ("block", site.url("/a/"), f"never fetched {site.url('/a/')}; it knows {site.url('/a')}"),
+        ("block", site.url("/old"), f"redirects to {site.url('/a')}, which stays"),
+        ("block", site.url("/a"), f"{site.url('/a?print')} is a copy"),
+        ("purge", site.url("/a"), f"{site.url('/a?print')} is a copy"),
+        ("block", "127.0.0.9", "no URL of 127.0.0.9"),
+    ):
+        assert note in embedded.run(command, subject).stderr
+
+
+def test_a_backup_keeps_every_override_and_a_merge_leaves_banned_pages_out(embedded, serve, tmp_path):
+    site = small_site(serve, 2)
+    embedded.crawl(site.url("/"))
+    for command, path in (("block", "/1"), ("purge", "/2"), ("pause", "/3")):
+        embedded.run(command, site.url(path))
+    embedded.run("delay", site.host, "0.01")
+    embedded.run("backup", tmp_path / "backup")
+    copy, merged = Embedded(tmp_path / "copy"), Embedded(tmp_path / "merged")
+
+    copy.run("restore", tmp_path / "backup")
+    merged.run("merge", embedded.folder)
+
+    copy.settle()
+    assert copy.json("overrides") == embedded.json("overrides")
+    assert set(copy.documents()) == set(merged.documents()) == urls(site) - {site.url("/1"), site.url("/2")}
+    copy.run("unblock", site.url("/1"))
+    assert site.url("/1") in copy.documents()
+
+
+def test_a_long_delay_can_be_taken_back_but_a_servers_wait_stays(embedded, serve):
+    slowed, busy = small_site(serve, 2), small_site(serve, 3)
+    busy.pages["/0"] = Response(429, {"Retry-After": "3000"})
+    embedded.run("inject", slowed.url("/"))
+    embedded.run("delay", slowed.host, "3600")
+    embedded.start(slowed.url("/"), busy.url("/"), options=("--delay", "0.01"))
+    until(lambda: "left alone until" in embedded.run("explain", slowed.url("/")).stdout)
+
+    embedded.run("delay", slowed.host, "default")
+    embedded.run("delay", busy.host, "0")
+
+    assert set(embedded.finish().documents()) == urls(slowed) | {busy.url("/")}
+    assert "left alone until" in embedded.run("explain", busy.url("/1")).stdout
+    assert "backing_off" in [problem["kind"] for problem in embedded.json("status")[0]["problems"]]

@@ -44,7 +44,7 @@ def run_crawl(
 
     if not folder.exists():
         check_settings(given)  # A mistake leaves no folder behind.
-    with folder.open_for_writing() as database:
+    with folder.open_for_writing(to_crawl=True) as database:
         engine = Engine(database)
         index = _adopt_settings(folder, engine, given)
         _inject(engine, seeds, delay_is_remembered="fetch.delay" not in given)

@@ -1,9 +1,10 @@
 """The folder of an embedded crawl."""
 
 import os
+import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from streams.config import MEBIBYTE
 from streams.errors import CrawlError
 from streams.records.codec import pack
 from streams.runtime.formats import is_marked, mark
-from streams.runtime.locks import lock_folder
+from streams.runtime.locks import await_turn, lock_folder
 from streams.runtime.storage import DEFAULT_FAMILY, Database
 
 FAMILIES = (DEFAULT_FAMILY, "crawldb", "dedup", "index")
@@ -76,9 +77,14 @@ class Folder:
         self.inbox.mkdir(exist_ok=True)
 
     @contextmanager
-    def open_for_writing(self) -> Iterator[Database]:
+    def open_for_writing(self, to_crawl: bool = False) -> Iterator[Database]:
+        """Waits for another command's turn to end. Raises `FolderInUse` if a crawl is running."""
         self.create()
-        with lock_folder(self.path, "crawl"):
+        turn = ExitStack()
+        turn.enter_context(await_turn(self.path))
+        with turn, lock_folder(self.path, "crawl"):
+            if to_crawl:
+                turn.close()
             database = Database(self._state, FAMILIES)
             try:
                 yield database
@@ -96,11 +102,13 @@ class Folder:
                 time.sleep(0.1)
         return Database(self._state, FAMILIES, read_only=True)
 
-    def post(self, records: Sequence[Struct]) -> None:
-        """Leave records of one kind in the inbox."""
+    def post(self, records: Sequence[Struct]) -> Path:
+        """Leave records of one kind in the inbox. Returns the last file, which goes once they are stored."""
         self.create()
         for message in pack(records, 16 * MEBIBYTE):
-            write_atomically(self.inbox / f"{time.time_ns()}-{os.getpid()}.avro", message)
+            path = self.inbox / f"{time.time_ns()}-{os.getpid()}-{threading.get_ident()}.avro"
+            write_atomically(path, message)
+        return path
 
     def posted(self) -> list[Path]:
         return sorted(path for path in self.inbox.iterdir() if path.suffix == ".avro")

@@ -4,25 +4,29 @@ import time
 import weakref
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
 
 import msgspec
 
 from streams.control import Control
-from streams.crawldb.frontier import queued_hosts
+from streams.crawldb import keys
+from streams.crawldb.frontier import WORK_SECONDS, queued_hosts
 from streams.crawldb.stage import CrawlDb
 from streams.errors import CrawlError
 from streams.index.sink import Hit
 from streams.monitor.meter import Meter
 from streams.monitor.reader import Query, Reader, T
-from streams.monitor.snapshot import Snapshot, crawldb_state
+from streams.monitor.snapshot import Backoff, PartitionState, Snapshot, crawldb_state
 from streams.monitor.status import STAGES, Status, summarise
 from streams.records.control import Backlog, HostDelay, Settings, Switch
+from streams.records.pages import Host
 from streams.runtime.disk import archive_folder, measure
 from streams.runtime.embedded.engine import read_control
 from streams.runtime.embedded.folder import Folder
 from streams.runtime.storage import DEFAULT_FAMILY, Database
-from streams.stage import Table
+from streams.stage import Table, View
+from streams.urls.keys import host_prefix
 
 _SNAPSHOT_LIFE_SECONDS = 5.0
 
@@ -87,11 +91,8 @@ class FolderReader(Reader):
         view, now, config = self.database.views[CrawlDb.NAME], time.time(), self.steering.config
         state = crawldb_state(CrawlDb(Table(view, 0, 1, now), self.steering))
         limit = config.crawl.max_pages
-        has_queue = not self.steering.is_paused() and not all(
-            map(self.steering.is_paused, queued_hosts(view))
-        )
-        if has_queue and (limit is None or state.tally.get("spent", 0) < limit):
-            state.next_fetch_time = now
+        if not self.steering.is_paused() and (limit is None or state.tally.get("spent", 0) < limit):
+            self._add_queues(state, view, now)
         snapshot = Meter([]).snapshot([state], self.steering, 0.0)
         snapshot.stopped = True
         snapshot.disks = [
@@ -100,6 +101,20 @@ class FolderReader(Reader):
         if last := _read_snapshot(self._folder.last_snapshot):
             snapshot.counters, snapshot.latencies = last.counters, last.latencies
         return snapshot
+
+    def _add_queues(self, state: PartitionState, view: View, now: float) -> None:
+        """One host that may be asked now is enough to know."""
+        resting = []
+        for host in filterfalse(self.steering.is_paused, queued_hosts(view)):
+            row = Table(view, 0, 1).fact(keys.HOST + host_prefix(host), Host)
+            if row is None or row.not_before <= now + WORK_SECONDS:
+                state.next_fetch_time = now
+                return
+            resting.append((row.not_before, host))
+        if resting:
+            until, host = min(resting)
+            state.next_fetch_time = min(until, state.next_fetch_time or until)
+            state.backoff = Backoff(len(resting), host, until)
 
     def search(self, text: str, limit: int, access: tuple[str, ...] = ()) -> list[Hit]:
         index = self.config.index

@@ -34,6 +34,7 @@ _REPORT_SECONDS = 0.5
 _COMMIT_SECONDS = 2.0
 _STOP_GRACE_SECONDS = 2.0
 _LONGEST_INDEX_OUTAGE = 20.0
+_COMMANDS_INDEX_OUTAGE = 3.0
 
 
 def feed(engine: Engine, records: Sequence[Struct], delay_is_remembered: bool = True) -> None:
@@ -102,7 +103,8 @@ class Run:
         try:
             if conditions.fetching:
                 await self._crawl(conditions, forever, drain)
-            await self._finish(replace(conditions, fetching=False), drain)
+            patience = _LONGEST_INDEX_OUTAGE if conditions.fetching else _COMMANDS_INDEX_OUTAGE
+            await self._finish(replace(conditions, fetching=False), drain, patience)
         finally:
             drained.set()
             await drain
@@ -151,7 +153,7 @@ class Run:
             with suppress(TimeoutError):
                 await asyncio.wait_for(parsing.drain(), _STOP_GRACE_SECONDS)
 
-    async def _finish(self, conditions: Conditions, drain: asyncio.Task[None]) -> None:
+    async def _finish(self, conditions: Conditions, drain: asyncio.Task[None], patience: float) -> None:
         engine = self._engine
         self._drain.commit_seconds = 0.0
         take_post(self._folder, engine)
@@ -159,8 +161,8 @@ class Run:
         while not (drain.done() or (engine.is_idle and self._drain.is_done(self._feed))):
             if time.monotonic() > self._stop_by:
                 return
-            if (outage := self._drain.outage) and time.monotonic() - outage[0] > _LONGEST_INDEX_OUTAGE:
-                raise CrawlError(f"{outage[1]}; the documents are kept, and the next run will index them")
+            if (outage := self._drain.outage) and time.monotonic() - outage[0] > patience:
+                raise CrawlError(f"{outage[1]}; all is stored, and the next run will update the index")
             await asyncio.sleep(0.02 if engine.is_idle else 0)
             engine.step(conditions)
             self._tend(idle=False)

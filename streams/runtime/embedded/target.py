@@ -30,6 +30,8 @@ log = logging.getLogger(__name__)
 SEEDS_PER_BATCH = 10_000
 _PAGES_PER_BATCH = 500
 _FOLLOW_SECONDS = 0.5
+_POLL_SECONDS = 0.05
+_PATIENCE_SECONDS = 30.0
 
 
 class FolderTarget:
@@ -103,10 +105,14 @@ class FolderTarget:
             time.sleep(_FOLLOW_SECONDS)
 
     def _post(self, groups: Iterable[Sequence[Struct]]) -> None:
-        for records in groups:
-            self.folder.post(records)
-        if not self.settle():
-            log.debug("the crawl that is running in %s takes it from here", self.folder.path)
+        posted = list(map(self.folder.post, groups))
+        give_up_at = time.monotonic() + _PATIENCE_SECONDS
+        # A running crawl takes them in, unless it is just ending.
+        while not self.settle() and any(path.exists() for path in posted[-1:]):
+            if time.monotonic() > give_up_at:
+                log.warning("the crawl in %s is busy; this waits in its inbox", self.folder.path)
+                return
+            time.sleep(_POLL_SECONDS)
 
     def settle(self, rank: bool = False) -> bool:
         """Do all that can be done without fetching. Returns False if a running crawl has the folder."""

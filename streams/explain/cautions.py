@@ -1,0 +1,42 @@
+"""How a block or purge can miss the text that it is meant for."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from streams.dedup.stage import digest_partition
+from streams.explain.explanation import explain
+from streams.monitor.reader import COPIES, PAGES, ROWS, Reader
+from streams.urls.keys import host_of
+
+_COPIES_NAMED = 20
+
+
+def cautions(reader: Reader, subjects: list[str], now: float) -> Iterator[str]:
+    def stays(url: str) -> bool:
+        return url not in subjects and host_of(url) not in subjects and not reader.control.switches.ban(url)
+
+    for subject in subjects:
+        if "/" not in subject:
+            yield from _of_host(reader, subject)
+            continue
+        found, page = explain(reader, subject, now), reader.one(PAGES, subject)
+        if page is None:
+            similar = f"; it knows {', '.join(found.similar)}" * bool(found.similar)
+            yield f"the crawl has never fetched {subject}{similar}"
+            continue
+        if page.redirect and stays(page.redirect):
+            yield f"{subject} redirects to {page.redirect}, which stays"
+        copies = {page.published.duplicate_of} - {""}
+        copies.update(url for url in found.aliases if (row := reader.one(ROWS, url)) and row.duplicate_of)
+        if digest := page.signature:
+            members = reader.scan(COPIES, digest_partition(digest, reader.partitions), digest, b"")
+            copies.update(url for _, url in islice(members, _COPIES_NAMED))
+        yield from (f"{url} is a copy of {subject}, and stays" for url in sorted(filter(stays, copies)))
+
+
+def _of_host(reader: Reader, host: str) -> Iterator[str]:
+    twin = host.removeprefix("www.") if host.startswith("www.") else f"www.{host}"
+    if reader.host(twin):
+        yield f"{twin} is another host than {host}, and stays"
+    elif not (reader.host(host) or reader.control.switches.ban(f"http://{host}/")):
+        yield f"the crawl has no URL of {host}"

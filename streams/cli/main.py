@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -39,6 +40,9 @@ def _set_up_output(verbose: bool, timed: bool) -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
     _set_up_output(options.verbose, timed=options.command == "worker")
+    if options.command == "worker":
+        # Until it has joined, there is nothing to hand over.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
         # Each command imports only what it needs, which keeps the quick ones quick.
         module, function = options.handler.split(":")

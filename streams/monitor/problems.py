@@ -96,7 +96,7 @@ def crawl_problems(
         waiting = _several(tally["wanted"], "URL is", "URLs are")
         text = f"the limit of {holds.max_pages:,} pages is reached, and {waiting} left; raise --max-pages"
         yield Problem("page_limit", text)
-    if backoffs := [state.backoff for state in states if state.backoff]:
+    if backoffs := [state.backoff for state in states if state.backoff and state.backoff.until > time.time()]:
         first = min(backoffs, key=lambda each: each.until)
         hosts = _several(sum(each.hosts for each in backoffs), "host is", "hosts are")
         wait = duration(max(0.0, first.until - time.time()))

@@ -94,7 +94,8 @@ def summarise(
     holds = in_order[-1].holds if in_order else Holds()
     tally = _total(state.tally for state in states)
     statuses, rates = by_status(tally), _total(each.rates for each in running)
-    problems = [*missing, *worker_problems(running, lag), *crawl_problems(holds, live, tally, dead_letters)]
+    problems = [*missing, *worker_problems(running, lag)]
+    problems += crawl_problems(holds, live or states, tally, dead_letters)
     lately = merged(each.latencies.searchable_lately for each in running or in_order)
     overdue = (state.most_overdue for state in states if state.most_overdue)
     failing = (host for state in states for host in state.failing_hosts)

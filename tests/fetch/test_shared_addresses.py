@@ -44,8 +44,16 @@ def test_hosts_without_a_delay_are_exempt(site):
     assert outcomes(play(scenario, hosts_per_address=1)) == ["ok"] * 5
 
 
+def test_one_hosts_own_long_delay_does_not_hold_its_neighbours_up(site):
+    async def scenario(rig):
+        await rig.fetch(lease(subdomain(site, "slowed"), delay=3600))
+        return await rig.fetch(leases(site, 2, delay=0.01))
+
+    assert outcomes(play(scenario)) == ["ok"] * 2
+
+
 def test_a_long_line_is_told_to_come_back_within_a_minute(site):
-    results = fetch(leases(site, 20, delay=100, seconds=1))
+    results = fetch(leases(site, 20, delay=100, seconds=1), delay=100)
     waits = sorted(result.visit.next_allowed - time.time() for result in results)
     assert (outcomes(results), len(site.log)) == (["deferred"] * 20, 1)
     assert waits[0] < waits[1] - 10 < waits[-2] - 10 < 50

@@ -132,3 +132,9 @@ def test_a_document_that_solr_refuses_is_dead_lettered_alone_and_replayed(
     assert len(cluster.finish().documents()) == 2
     assert cluster.json("dead-letters", "list") == []
     assert set(requested([site]).values()) == {1}
+
+
+def test_sigterm_ends_a_worker_that_is_still_starting_with_code_0(cluster):
+    cluster.start_worker("first")
+    until((cluster.folder / "first" / "worker.lock").exists)
+    cluster.stop_worker("first")

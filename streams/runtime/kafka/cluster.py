@@ -31,6 +31,9 @@ from streams.runtime.kafka.refusals import Refusals, Refused, WatchfulConsumer, 
 from streams.runtime.kafka.security import Security
 from streams.topics import Topic
 
+# What matters of its log reaches a program as an error of ours.
+logging.getLogger("librdkafka").addHandler(logging.NullHandler())
+
 Place = tuple[str, int]
 """A topic, without the crawl's name, and a partition."""
 

@@ -84,7 +84,12 @@ def promtool(*arguments, **options):
         ({"holds": Holds([""])}, "paused", "paused", "resume --all"),
         ({"holds": Holds(["a.example"])}, "crawling", "paused", "paused for a.example"),
         ({"state": {"tally": {"held": 1}}}, "crawling", "held_deletes", "1 delete is held"),
-        ({"state": {"backoff": Backoff(3, "a.example", 0.0)}}, "crawling", "backing_off", "3 hosts are"),
+        (
+            {"state": {"backoff": Backoff(3, "a.example", time.time() + 9000)}},
+            "crawling",
+            "backing_off",
+            "3 hosts are",
+        ),
         (
             {"holds": Holds(max_pages=5), "state": {"tally": {"spent": 5, "wanted": 9}}},
             "crawling",

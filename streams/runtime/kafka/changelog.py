@@ -81,6 +81,8 @@ class Partition:
         self._unsent_rows = [key for key, _ in self.view.scan(_UNSENT)]
         self._spoiled = {key[len(_SPOILED) :] for key, _ in self.view.scan(_SPOILED)}
         self._large = LargeFacts(self.view)
+        self._restorer: Stage | None = None
+        """Kept for its caches, for as long as nothing else writes."""
         self.version = 0
 
     @property
@@ -111,6 +113,7 @@ class Partition:
 
     def take_over(self) -> list[bytes]:
         """Call this once the changelog is restored. Returns the keys whose outputs may not have been sent."""
+        self._restorer = None
         # A part that has no head by now was logged just before a crash.
         strays = [key for key, _ in self.view.scan(PART)]
         self._spoiled.update(strays)
@@ -167,7 +170,8 @@ class Partition:
                     fact_keys.add(key)
                 if changes or not was_spoiled:
                     unsent.append(key)
-        stage = self.new_stage()
+        stage = self._restorer = self._restorer or self.new_stage()
+        stage.table.now, stage.table.version = time.time(), offset
         stage.restore(facts)
         self._write(stage.table.take_effects(), rows, unsent, offset)
 
@@ -183,6 +187,7 @@ class Partition:
     def commit(self, batch: Batch, offset: int, foreign: Sequence[Logged] = ()) -> None:
         """Store a batch that was logged up to this offset. `foreign` records turned up among its own."""
         self._check_formats(foreign)
+        self._restorer = None
         rows: dict[bytes, bytes | None] = {}
         effects = batch.effects
         if batch.has_watermark:

@@ -7,6 +7,7 @@ left to mend is that Faust fetches records while it is about to throw them away.
 
 import asyncio
 import logging
+from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -24,7 +25,7 @@ from faust.types import TP
 
 from streams.config import MEBIBYTE
 from streams.errors import CrawlError
-from streams.runtime.kafka.changelog import Logged, Partition, read_logged
+from streams.runtime.kafka.changelog import Partition, read_logged
 from streams.runtime.kafka.cluster import Cluster, changelog_of
 from streams.runtime.kafka.refusals import denied
 from streams.runtime.kafka.security import Security
@@ -113,12 +114,25 @@ class _Consumer(driver.Consumer):
             return {}
 
     async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, Any]]:
-        """Faust starts four tasks per record in case the agent's queue is full. Ours never is."""
+        """Faust starts several tasks for each record, which cost more than a stage's work on it.
+
+        So inputs skip the wait for room in the agent's queue, which is never full. Changelog records are
+        stored from here, and Faust's recovery gets only each partition's last, which tells it the offset.
+        """
+        logged: dict[TP, list[Any]] = defaultdict(list)
+        generation = None
         async for tp, message in super().getmany(timeout):
             if tp.topic in self.app.sources:
                 await self.callback(message)
             else:
-                yield tp, message
+                logged[tp].append(message)
+                generation = self.app.consumer_generation_id
+        # After a rebalance, recovery seeks back to what is stored.
+        if self.flow_active and generation == self.app.consumer_generation_id:
+            for tp, messages in logged.items():
+                self.app.restore(tp.partition, messages)
+            for tp, messages in logged.items():
+                yield tp, messages[-1]
         if self.app.is_restored:
             await asyncio.sleep(self.app.owner.gather_seconds)
 
@@ -140,7 +154,7 @@ class _Transport(driver.Transport):
 
 
 class _Store(Store[bytes, bytes]):
-    """Lets Faust's recovery and standbys fill our partitions."""
+    """Tells Faust's recovery and standbys how far our partitions are filled."""
 
     app: "StageApp"
 
@@ -149,16 +163,7 @@ class _Store(Store[bytes, bytes]):
         return None if offset < 0 else offset
 
     def apply_changelog_batch(self, batch: Iterable[Any], to_key: Any, to_value: Any) -> None:
-        by_partition: dict[int, list[Logged]] = {}
-        for event in batch:
-            message = event.message
-            record = read_logged(message.offset, message.key, message.value, message.headers or ())
-            by_partition.setdefault(message.partition, []).append(record)
-        try:
-            for number, records in by_partition.items():
-                self.app.owner.partition(number).restore(records)
-        except Exception as error:  # Faust would only log it, and go on with a hole in the table.
-            self.app.owner.fail(CrawlError(f"cannot restore {self.table_name} from its changelog: {error}"))
+        """The consumer has stored these already."""
 
     async def on_rebalance(self, assigned: set[TP], *_: Any, **__: Any) -> None:
         self.app.owner.keep_only({tp.partition for tp in assigned})
@@ -212,7 +217,7 @@ class StageApp(faust.App):
             broker_session_timeout=config.session_seconds,
             broker_heartbeat_interval=1.0,
             broker_request_timeout=max(40.0, config.session_seconds),
-            broker_max_poll_records=500,
+            broker_max_poll_records=2000,
             consumer_max_fetch_size=2 * MEBIBYTE,
             consumer_auto_offset_reset="earliest",
             stream_recovery_delay=0.0,
@@ -220,7 +225,7 @@ class StageApp(faust.App):
             agent_supervisor=mode.CrashingSupervisor,
             Table=_Table,
         )
-        self.owner = owner
+        self.owner, self._stage = owner, stage
         self.sources = set(map(cluster.topic, inputs))
         raw: dict[str, Any] = {"key_type": bytes, "value_type": bytes, "acks": False, "allow_empty": True}
         raw |= {"key_serializer": "raw", "value_serializer": "raw"}
@@ -244,6 +249,13 @@ class StageApp(faust.App):
         return (
             set(active) if self.owner.wants_input else {tp for tp in active if tp.topic not in self.sources}
         )
+
+    def restore(self, number: int, messages: Iterable[Any]) -> None:
+        records = [read_logged(each.offset, each.key, each.value, each.headers or ()) for each in messages]
+        try:
+            self.owner.partition(number).restore(records)
+        except Exception as error:  # Faust would only log it, and go on with a hole in the table.
+            self.owner.fail(CrawlError(f"cannot restore {self._stage} from its changelog: {error}"))
 
     def on_rebalance_end(self) -> None:
         super().on_rebalance_end()

@@ -28,6 +28,8 @@ LEAD_SECONDS = 1.0
 LONGEST_AWAITED_PAUSE = 60.0
 LARGEST_WINDOW = 512
 MOST_LEASED = 8192
+_HOSTS_PER_CONNECTION = 3
+"""With more hosts at once, each would wait so long for its next turn that its connection is closed."""
 _SITEMAPS_PER_LEASE = 2
 
 
@@ -99,10 +101,11 @@ class Frontier:
                         self._lease_url(leased, url, lease, page is None or not page.lease)
             self._close_if_done(leased)
 
-    def schedule(self, host: str, time: float = 0.0) -> None:
+    def schedule(self, host: str) -> None:
+        """At the back of the line, so that every host gets its turn."""
         if host not in self._scheduled:
             self._scheduled.add(host)
-            heapq.heappush(self._waiting, (time, host))
+            heapq.heappush(self._waiting, (self._table.now, host))
 
     def resume(self) -> None:
         """Look at all hosts that wait again if a pause or a delay may have changed."""
@@ -169,9 +172,13 @@ class Frontier:
             while self.over_budget:
                 self.schedule(self.over_budget.pop())
 
-        fair_share = max(1, MOST_LEASED // max(1, len(self._waiting) + len(self._leased)))
+        most_hosts = _HOSTS_PER_CONNECTION * self._control.config.fetch.connections
+        fair_share = max(1, MOST_LEASED // max(1, min(most_hosts, len(self._waiting) + len(self._leased))))
         while (
-            self._waiting and self._waiting[0][0] <= now + LEAD_SECONDS and self._leased_count < MOST_LEASED
+            self._waiting
+            and self._waiting[0][0] <= now + LEAD_SECONDS
+            and self._leased_count < MOST_LEASED
+            and len(self._leased) < most_hosts
         ):
             host = heapq.heappop(self._waiting)[1]
             self._scheduled.discard(host)

@@ -28,6 +28,8 @@ _MAX_HEADER_BYTES = 1 << 16
 _MAX_HEADERS = 256
 # Connecting times out just before the whole request would, so that the two can be told apart.
 _CONNECT_SHARE = 0.95
+# An idle TLS connection holds about 150 KB, and a broad crawl leaves hundreds behind each second.
+_IDLE_SECONDS = 4.0
 
 
 class Client:
@@ -35,7 +37,9 @@ class Client:
         self._policy = policy
         self._resolver = GuardedResolver(policy)
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, resolver=self._resolver, use_dns_cache=False),
+            connector=aiohttp.TCPConnector(
+                limit=0, resolver=self._resolver, use_dns_cache=False, keepalive_timeout=_IDLE_SECONDS
+            ),
             cookie_jar=aiohttp.DummyCookieJar(),
             # aiohttp's decoder would raise before the status could be seen.
             auto_decompress=False,

@@ -1,6 +1,7 @@
 """Setting a process up for a long run, and ending it on a signal."""
 
 import asyncio
+import ctypes
 import gc
 import logging
 import resource
@@ -16,6 +17,7 @@ log = logging.getLogger(__name__)
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _WANTED_OPEN_FILES = 1 << 16
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 @contextmanager
@@ -25,6 +27,10 @@ def _tuned() -> Iterator[None]:
     with suppress(ValueError, OSError):
         wanted = _WANTED_OPEN_FILES if most == resource.RLIM_INFINITY else min(most, _WANTED_OPEN_FILES)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, wanted), most))
+    # A TLS connection barely uses its buffer of 256 KiB. Mapped on its own, the rest costs nothing.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 250_000)
+        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
     # A batch makes thousands of short-lived objects, and hardly any cycles.
     thresholds, handlers = gc.get_threshold(), {number: signal.getsignal(number) for number in _own_signals()}
     gc.freeze()

@@ -1,13 +1,13 @@
 """Leases: the frontier stays on disk, lost work returns, and lag closes the throttle."""
 
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from streams.control import Control
 from streams.crawldb.frontier import LARGEST_WINDOW
 from streams.records.control import Backlog, ScopeRoot
 from streams.settings import to_record
 from streams.stage import Conditions
-from streams.urls.keys import url_partition
+from streams.urls.keys import host_of, url_partition
 from tests.support.web import WebPage
 
 HOME = "http://site.example/"
@@ -80,6 +80,17 @@ def test_the_page_limit_is_exact_through_disorder_and_crashes(simulate):
     pages = {home: WebPage(home, {f"{home}{n}": "" for n in range(30)}) for home in homes}
     crawl = simulate(pages, disorder=0.2, crashes=0.02, crawl__max_pages=100).inject(*homes).run()
     assert sum(row["status"] != "unfetched" for row in crawl.dumps()[0]) == 100
+
+
+def test_a_few_hosts_are_worked_on_at_a_time_and_all_take_turns(simulate):
+    homes = [f"http://host{number}.example/" for number in range(10)]
+    pages = {home: WebPage(home, {f"{home}{n}": "" for n in range(200)}) for home in homes}
+    crawl = simulate(pages, partitions=1, fetch__connections=1, fetch__delay=1).inject(*homes)
+    tick(crawl, 10)
+
+    at_once = groupby(crawl.requests, lambda each: each[0])
+    assert max(len({host_of(each.url) for _, each in requests}) for _, requests in at_once) == 3
+    assert {f"{home}0" for home in homes} <= set(crawl.requested())
 
 
 def test_urls_whose_lease_ran_out_keep_their_place_in_the_page_limit(simulate):

@@ -8,13 +8,14 @@ from msgspec import structs
 
 from streams import settings
 from streams.cli.output import counted, print_json
-from streams.cli.target import Target, open_target
+from streams.cli.target import open_target
 from streams.errors import CrawlError
 from streams.index.sink import Sink
 from streams.monitor.reader import UPDATES
 from streams.records.control import Order
 from streams.runtime.drain import take_batch, write_batch
 from streams.runtime.embedded.target import FolderTarget
+from streams.runtime.target import Target
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from streams.cli.options import folder_path, given_values
 from streams.config import Config
 from streams.errors import UsageError
 from streams.monitor.reader import Reader
-from streams.runtime.target import Target as Target
+from streams.runtime.target import Target
 
 
 def open_crawl(options: Namespace) -> Crawl:

@@ -7,12 +7,13 @@ from collections.abc import Iterator
 
 from streams.cli.output import counted, print_json
 from streams.cli.status import print_holds, status_fields
-from streams.cli.target import Target, open_target
+from streams.cli.target import open_target
 from streams.errors import CrawlError, NoSuchCrawl
 from streams.monitor.status import Status
 from streams.monitor.times import iso_time
 from streams.records.control import Order
 from streams.runtime.embedded.target import FolderTarget
+from streams.runtime.target import Target
 
 _POLL_SECONDS = 0.25
 _RANK_ORDER_SECONDS = 10.0

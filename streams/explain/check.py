@@ -11,6 +11,7 @@ from streams.control import Control
 from streams.crawldb.duties import exclusion
 from streams.crawldb.node import STEP, Node
 from streams.explain.explanation import Explanation, Link, explain
+from streams.explain.redirects import redirect_chain
 from streams.explain.verdicts import VerdictCode, of_exclusion
 from streams.index.fields import solr_fields
 from streams.monitor.reader import DOCUMENTS, OUTLINKS, PAGES, Reader
@@ -64,20 +65,15 @@ def check(url: str, control: Control, given: Values) -> Check:
 
 
 def _report(reader: Reader, given_url: str, control: Control) -> Check:
-    found = explain(reader, given_url, time.time())
-    steps, visited = [Step("url", found.url)], {found.url}
+    chain = redirect_chain(reader, reader.control.rewrite(given_url))
+    steps = [Step("url", chain[0])]
     if control.scope.sites:
-        steps.append(Step("scope", _as_a_link(found.url, control)))
-    while True:
-        page = reader.one(PAGES, found.url)
-        steps += _steps(found, page)
-        if page is None or not page.redirect:
-            break
-        if page.redirect in visited:
-            found.summary = f"Its redirects go round in a circle, back to {page.redirect}."
-            break
-        visited.add(page.redirect)
-        found = explain(reader, page.redirect, time.time())
+        steps.append(Step("scope", _as_a_link(chain[0], control)))
+    for url in dict.fromkeys(chain):
+        found = explain(reader, url, time.time())
+        steps += _steps(found, reader.one(PAGES, url))
+    if chain.count(chain[-1]) > 1:
+        found.summary = f"Its redirects go round in a circle, back to {chain[-1]}."
 
     document = next((each for each in reader.read(DOCUMENTS) if each.url == found.url), None)
     links = reader.one(OUTLINKS, found.url)

@@ -9,6 +9,7 @@ from selenium import webdriver
 from selenium.common import StaleElementReferenceException
 from selenium.webdriver.common.by import By
 
+from tests.support.needs import give_up
 from tests.support.runtimes import until
 
 FLAGS = (
@@ -80,7 +81,7 @@ class Browser:
 def open_browser():
     chromium, driver_program = shutil.which("chromium"), shutil.which("chromedriver")
     if not (chromium and driver_program):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Debian's chromium and chromium-driver")
+        give_up("needs Debian's chromium and chromium-driver")
     options = webdriver.ChromeOptions()
     options.binary_location = chromium
     for flag in (*FLAGS, *["--no-sandbox"] * (os.geteuid() == 0)):

@@ -1,7 +1,6 @@
 """From snapshots to a status, its screen and its metrics."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -31,6 +30,7 @@ from streams.monitor.snapshot import (
 from streams.monitor.status import STAGES, summarise
 from streams.records.fetching import FetchedContent, Visit
 from tests.support.metrics import samples
+from tests.support.needs import give_up
 
 DEPLOY = Path(__file__).resolve().parents[2] / "deploy"
 ALERTS = yaml.safe_load((DEPLOY / "prometheus/alerts.yml").read_text())["groups"][0]["rules"]
@@ -65,7 +65,6 @@ def full_status(crawl="news"):
 
 def promtool(*arguments, **options):
     if not shutil.which("promtool"):
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         give_up("needs promtool, from Debian's package prometheus")
     command = ["promtool", *arguments]
     result = subprocess.run(command, capture_output=True, text=True, cwd=DEPLOY / "prometheus", **options)

@@ -1,7 +1,6 @@
 """Two of Debian's manuals, crawled by both runtimes and by wget."""
 
 import mimetypes
-import os
 import shutil
 import subprocess
 from collections import Counter
@@ -10,6 +9,7 @@ from urllib.parse import unquote
 
 import pytest
 
+from tests.support.needs import give_up
 from tests.support.services import solr_get
 from tests.support.site import Response
 
@@ -37,7 +37,6 @@ def manuals(serve):
     missing = [package for package, root in MANUALS.items() if not (root / "index.html").is_file()]
     missing += [] if shutil.which("wget") else ["wget"]
     if missing:
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         give_up(f"needs Debian's packages: apt install {' '.join(missing)}")
     sites = [serve(2), serve(3)]
     for site, root in zip(sites, MANUALS.values(), strict=True):

@@ -1,8 +1,10 @@
 """The search index of an embedded crawl: a tantivy folder with one writer and any number of readers."""
 
+import shutil
+import threading
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import tantivy
@@ -14,8 +16,10 @@ from streams.index.fields import document_id
 from streams.index.sink import Document, Hit, Rejection
 from streams.index.snippets import snippet
 from streams.index.words import query_phrases
+from streams.read_only import read_untouched
 
 _WRITER_MEMORY = 64 * MEBIBYTE
+_SHARE_SECONDS = 0.2
 _CAUSES = {
     "LockBusy": "another process is writing to it",
     "schema does not match": "another version made it; delete that folder, and the next crawl fills it again",
@@ -38,7 +42,8 @@ class BuiltinIndex:
                 identity_file.write_text(uuid.uuid4().hex)
             self._identity = f"builtin:{identity_file.read_text()}"
         self._is_changed = False
-        self._is_closed = False
+        self._closed = threading.Event()
+        threading.Thread(target=_share_until, args=(path, self._closed), daemon=True).start()
 
     @property
     def identity(self) -> str:
@@ -70,13 +75,26 @@ class BuiltinIndex:
 
     def close(self) -> None:
         """Release the index. What was written since the last commit is dropped."""
-        if not self._is_closed:
-            self._is_closed = True
+        if not self._closed.is_set():
+            self._closed.set()
             with _reported(f"cannot close the search index in {self._path}"):
                 self._writer.wait_merging_threads()
+            _share(self._path)
 
     def _remove(self, url: str) -> None:
         self._writer.delete_documents_by_term("id", document_id(url, "hash"))
+
+
+def _share(path: Path) -> None:
+    """tantivy keeps this one file to its owner, and no other user could search."""
+    with suppress(OSError):
+        shutil.copymode(path / "identity", path / "meta.json")
+
+
+def _share_until(path: Path, closed: threading.Event) -> None:
+    """Merges replace the file too, and tell nobody."""
+    while not closed.wait(_SHARE_SECONDS):
+        _share(path)
 
 
 def search(path: Path, query: str, limit: int, access: Sequence[str] = ()) -> list[Hit]:
@@ -84,6 +102,15 @@ def search(path: Path, query: str, limit: int, access: Sequence[str] = ()) -> li
     with _reported(f"cannot read the search index in {path}"):
         if not path.is_dir() or not tantivy.Index.exists(str(path)):
             raise CrawlError(f"there is no search index in {path}; a crawl without --no-index builds one")
+        return read_untouched(
+            path,
+            is_hidden=lambda name: name.startswith("."),  # The locks, and the writer's list of files.
+            read=lambda links: _search(links, query, limit, access),
+        )
+
+
+def _search(path: Path, query: str, limit: int, access: Sequence[str]) -> list[Hit]:
+    with _reported(f"cannot read the search index in {path}"):
         index = tantivy.Index(SCHEMA, str(path))
         index.config_reader("manual")
         searcher = index.searcher()

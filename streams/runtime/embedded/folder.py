@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from streams.config import MEBIBYTE
 from streams.errors import CrawlError
+from streams.read_only import read_untouched
 from streams.records.codec import pack
 from streams.runtime.formats import is_marked, mark
 from streams.runtime.locks import await_turn, lock_folder
@@ -20,7 +21,6 @@ from streams.runtime.storage import DEFAULT_FAMILY, Database
 FAMILIES = (DEFAULT_FAMILY, "crawldb", "dedup", "index")
 
 _KIND = "crawl folder"
-_OPEN_ATTEMPTS = 5
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -85,6 +85,11 @@ class Folder:
         with turn, lock_folder(self.path, "crawl"):
             if to_crawl:
                 turn.close()
+            if not self._state.exists():
+                # RocksDB is created in steps, and readers must find all of it or nothing.
+                draft = self.path / ".streamcrawl-state"
+                Database(draft, FAMILIES).close()
+                draft.rename(self._state)
             database = Database(self._state, FAMILIES)
             try:
                 yield database
@@ -95,12 +100,11 @@ class Folder:
     def open_for_reading(self) -> Database:
         """The state as it is at this moment, even while a crawl writes to it."""
         self.require()
-        for _ in range(_OPEN_ATTEMPTS - 1):
-            try:
-                return Database(self._state, FAMILIES, read_only=True)
-            except CrawlError:  # The crawl replaced a file while it was being opened.
-                time.sleep(0.1)
-        return Database(self._state, FAMILIES, read_only=True)
+        return read_untouched(
+            self._state,
+            is_hidden=lambda name: name == "rocksdict-config.json",
+            read=lambda links: Database(links, FAMILIES, read_only=True),
+        )
 
     def post(self, records: Sequence[Struct]) -> Path:
         """Leave records of one kind in the inbox. Returns the last file, which goes once they are stored."""

@@ -1,5 +1,8 @@
 """Dead letters. A replay deletes them, because Kafka would forget a group's offsets before the letters."""
 
+import logging
+import time
+from collections import deque
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -15,8 +18,12 @@ from streams.stage import Output
 from streams.topics import CARRIES, Topic
 from streams.urls.keys import key_url, url_partition
 
+log = logging.getLogger(__name__)
+
 REFUSED_DOCUMENT = -1
 """The offset of a dead letter that holds a document, and no message."""
+
+_POLL_SECONDS = 0.5
 
 
 class DeadLetter(Struct):
@@ -53,14 +60,15 @@ class DeadLetters:
                 }
                 partition, offset = (_number(headers.get(name, "")) for name in ("partition", "offset"))
                 origin = headers.get("topic", ""), partition, offset
-                time = message.timestamp()[1] / 1000
-                yield DeadLetter(*origin, headers.get("cause", ""), time, message.key(), message.value())
+                sent = message.timestamp()[1] / 1000
+                yield DeadLetter(*origin, headers.get("cause", ""), sent, message.key(), message.value())
 
     def replay(self) -> int:
         """Send each back where it came from. One that fails again becomes a new dead letter."""
         if "delete" in self._cluster.describe([Topic.DEAD_LETTERS])[Topic.DEAD_LETTERS].forbidden:
             name = self._cluster.topic(Topic.DEAD_LETTERS)
             raise denied(self._cluster.config, f"delete records from the topic {name}")
+        self._end_between_letters()
         outbound, count = Outbound(self._cluster), 0
         for letter in self:
             topic = letter.topic.removeprefix(self._cluster.topic(""))
@@ -81,6 +89,17 @@ class DeadLetters:
         except CrawlError as error:
             raise CrawlError(f"the dead letters were replayed, but stay listed: {error}") from error
         return count
+
+    def _end_between_letters(self) -> None:
+        """Move the ends past any letter that is being written in parts, or its start would be deleted."""
+        with Tail(self._cluster, self._starts) as tail:
+            deque(tail.read_to(self._ends), maxlen=0)
+            if tail.awaits_parts():
+                log.info("waiting up to two minutes for the rest of a large dead letter")
+            while tail.awaits_parts():
+                time.sleep(_POLL_SECONDS)
+                deque(tail.read_to(self._cluster.end_offsets(self._ends)), maxlen=0)
+            self._ends = tail.positions
 
 
 def _number(text: str) -> int:

@@ -33,6 +33,13 @@ class Tail:
     def __exit__(self, *_: object) -> None:
         self._consumer.close()
 
+    def awaits_parts(self) -> bool:
+        """Whether a record has been read in part, and its rest may still come."""
+        return any(
+            self._joiner.committable((self._cluster.topic(topic), partition), position) < position
+            for (topic, partition), position in self.positions.items()
+        )
+
     def poll(self, seconds: float) -> list[Message]:
         """Whatever has arrived, as soon as there is anything."""
         first = self._consumer.poll(seconds)

@@ -11,7 +11,7 @@ from streams.crawldb.node import STEP, Node
 from streams.crawldb.reading import Row, row_of
 from streams.explain.redirects import is_cut_off, redirect_chain
 from streams.explain.verdicts import Verdict, VerdictCode, of_exclusion, of_visit, of_waiting
-from streams.monitor.reader import ALIASES, INLINKS, KNOWN_URLS, OUTLINKS, SEARCHABLE, TALLIES, Reader
+from streams.monitor.reader import ALIASES, DELIVERIES, INLINKS, KNOWN_URLS, OUTLINKS, TALLIES, Reader
 from streams.monitor.times import iso_time
 from streams.records.pages import Page
 from streams.urls.keys import host_of, url_key
@@ -90,7 +90,7 @@ def _of_known(reader: Reader, url: str, node: Node, now: float) -> Explanation:
     if node.status and page.lease and verdict.code not in ("not_yet_due", "paused"):
         notes.append(_when_due(reader, url, node, now))
     found = Explanation(url, *verdict, notes=notes, is_seed=page.seed is not None)
-    found.indexed = page.published.listed and verdict.code != "pending"
+    found.indexed = page.published.listed and verdict.code not in ("pending", "refused")
     if node.status or page.lease:
         found.row = row_of(url_key(url), node)
         found.row.next_fetch_time = found.row.next_fetch_time if node.status else None
@@ -155,7 +155,11 @@ def _of_document(reader: Reader, page: Page, otherwise: Verdict) -> tuple[Verdic
         notes.append(f"No seed leads to it any more. Unless one does, it is removed at {until}.")
     if not reader.config.index.enabled:
         return Verdict("indexed", "It has a document; the crawl builds no search index (--no-index)."), notes
-    if not reader.one(SEARCHABLE, page.url):
+    delivery = reader.one(DELIVERIES, page.url)
+    if delivery and delivery.refusal is not None:
+        notes.append("An earlier version may still be found. `reindex` offers the document again.")
+        return Verdict("refused", f"The search index refused its document: {delivery.refusal}"), notes
+    if not (delivery and delivery.is_written):
         return Verdict("pending", "Its latest document is on its way into the search index."), notes
     return Verdict("indexed", "It is in the index."), notes
 

@@ -11,6 +11,7 @@ from streams.urls.keys import host_of
 VerdictCode = Literal[
     "indexed",
     "pending",
+    "refused",
     "never_seen",
     "scope",
     "rule",

@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from streams.compression import unpack_text
 from streams.index.sink import Document
-from streams.index.stage import CONTENT, DRAINED, ENTRY, QUEUE, QUEUE_KEY_START, content_key
-from streams.records.indexing import Content, Drained, Entry
+from streams.index.stage import CONTENT, DRAINED, ENTRY, QUEUE, QUEUE_KEY_START, REFUSAL, content_key
+from streams.records.indexing import Content, Drained, Entry, Refusal
 from streams.records.rows import from_row
 from streams.stage import NUMBER, View
 from streams.urls.keys import url_key
@@ -21,6 +21,13 @@ class Update(Struct):
     adopted_ids: list[str]
     found_time: float = 0.0
     """When the URL was discovered, if this is its first document."""
+
+
+class Delivery(Struct):
+    """What the search index that was written last has made of a document's latest form."""
+
+    is_written: bool
+    refusal: str | None = None
 
 
 def _content(view: View, key: bytes, entry: Entry) -> Content | None:
@@ -77,14 +84,19 @@ def contents(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, Co
         yield key, from_row(stored, Content)
 
 
-def searchable(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, bool]]:
-    """For a URL with a document: whether the search index that was written last holds its latest form."""
+def deliveries(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, Delivery]]:
+    """For a URL with a document."""
     key = url_key(subject)
     if (stored := view.get(ENTRY + key)) is None or not (entry := from_row(stored, Entry)).shown.visible:
         return
     sinks = (from_row(value, Drained) for _, value in view.scan(DRAINED))
     latest = max(sinks, key=lambda drained: drained.version, default=None)
-    yield key, latest is not None and QUEUE + NUMBER.pack(entry.stamp) + key < latest.place
+    if latest is None or QUEUE + NUMBER.pack(entry.stamp) + key >= latest.place:
+        yield key, Delivery(is_written=False)
+    elif (stored := view.get(REFUSAL + key)) and (refusal := from_row(stored, Refusal)).sink == latest.sink:
+        yield key, Delivery(is_written=False, refusal=refusal.cause)
+    else:
+        yield key, Delivery(is_written=True)
 
 
 def drained_place(view: View, sink: str) -> bytes:

@@ -11,12 +11,13 @@ from typing import Any
 from msgspec import structs
 
 from streams.records.control import Backlog
-from streams.records.indexing import Change, Content, Drained, Entry, Listing, Rewrite
+from streams.records.indexing import Change, Content, Drained, Entry, Listing, Refusal, Rewrite
 from streams.stage import NUMBER, Conditions, Stage
 from streams.topics import Topic
 from streams.urls.keys import url_key
 
 # Facts. A text is deleted only after the entry that outdates it is logged, and keys are logged in order.
+REFUSAL = b"c"  # reversed URL. It is logged before the place that passes it.
 DRAINED = b"d"  # name of the search index
 ENTRY = b"e"  # reversed URL
 CONTENT = b"t"  # reversed URL, 0, version
@@ -35,7 +36,7 @@ def content_key(key: bytes, version: int) -> bytes:
 class Index(Stage):
     NAME = "index"
     INPUTS = (Topic.PAGE_UPDATES,)
-    FACTS = {DRAINED: Drained, ENTRY: Entry, CONTENT: Content}  # noqa: RUF012
+    FACTS = {REFUSAL: Refusal, DRAINED: Drained, ENTRY: Entry, CONTENT: Content}  # noqa: RUF012
 
     def apply(self, key: bytes, fact: Any) -> None:
         derived = self.table.derived
@@ -68,7 +69,11 @@ class Index(Stage):
                     if (other := listings.get(key)) is None or record.version > other.version:
                         listings[key] = record
                 case Rewrite():
-                    self._rewrite(ENTRY + url_key(record.url))
+                    self._rewrite(url_key(record.url))
+                case Refusal():
+                    key = url_key(record.url)
+                    if (entry := self.table.fact(ENTRY + key, Entry)) and entry.stamp == record.stamp:
+                        self.apply(REFUSAL + key, record)
                 case Drained():
                     self.apply(
                         DRAINED + record.sink.encode(), structs.replace(record, version=self.table.version)
@@ -79,9 +84,14 @@ class Index(Stage):
             self._update(key, listing)
 
     def _rewrite(self, key: bytes) -> None:
-        if (entry := self.table.fact(key, Entry)) and entry.stamp:
+        if (entry := self.table.fact(ENTRY + key, Entry)) and entry.stamp:
             version = self.table.version
-            self.apply(key, structs.replace(entry, version=version, stamp=version, change=""))
+            self.apply(ENTRY + key, structs.replace(entry, version=version, stamp=version, change=""))
+            self._drop_refusal(key)
+
+    def _drop_refusal(self, key: bytes) -> None:
+        if self.table.fact(REFUSAL + key, Refusal):
+            self.apply(REFUSAL + key, None)
 
     def _update(self, key: bytes, listing: Listing | None) -> None:
         version = self.table.version
@@ -99,6 +109,8 @@ class Index(Stage):
                 entry.shown, entry.change = listing, _change(shown, listing)
                 has_news = listing.visible or listing.adopted_ids != shown.adopted_ids
                 if entry.change or (has_news and structs.replace(listing, version=shown.version) != shown):
+                    if entry.stamp:
+                        self._drop_refusal(key)
                     entry.stamp = version
             self.apply(ENTRY + key, entry)
             self._announce(entry)

@@ -60,6 +60,15 @@ class Drained(Struct):
     place: bytes
 
 
+class Refusal(Struct):
+    """A search index would not take a page's document as it was at this stamp."""
+
+    url: str
+    stamp: int
+    sink: str
+    cause: str
+
+
 class Change(Struct):
     """A document entered the index, got new content, or left."""
 

@@ -19,7 +19,7 @@ from streams.index.reading import Update, drained_place, updates
 from streams.index.sink import Rejection, Sink
 from streams.index.stage import QUEUE
 from streams.records.control import Backlog
-from streams.records.indexing import Drained
+from streams.records.indexing import Drained, Refusal
 from streams.stage import View
 
 log = logging.getLogger(__name__)
@@ -28,6 +28,7 @@ FULL_BACKLOG = 20_000
 
 _BATCH_DOCUMENTS = 500
 _BATCH_CHARACTERS = 8 * MEBIBYTE
+_LONGEST_CAUSE_BYTES = 1000
 _LONGEST_UNCOMMITTED_SECONDS = 10.0
 _POLL_SECONDS = 0.1
 _RETRY_SECONDS = 2.0
@@ -54,7 +55,12 @@ def take_batch(queue: Iterable[tuple[bytes, Update]]) -> Batch:
 def write_batch(sink: Sink, batch: Sequence[Update]) -> list[Rejection]:
     documents = [update.document for update in batch if update.document]
     removed_urls = [update.url for update in batch if not update.document]
-    return sink.write(documents, removed_urls, [each for update in batch for each in update.adopted_ids])
+    refused = sink.write(documents, removed_urls, [each for update in batch for each in update.adopted_ids])
+    # A cause is stored, and may quote all of a text that is not even valid Unicode.
+    return [
+        Rejection(document, cause.encode(errors="replace")[:_LONGEST_CAUSE_BYTES].decode(errors="ignore"))
+        for document, cause in refused
+    ]
 
 
 @dataclass(eq=False)
@@ -63,7 +69,7 @@ class Feed:
 
     partition: int
     view: View
-    tell: Callable[[Drained | Backlog], None]
+    tell: Callable[[Drained | Refusal | Backlog], None]
     is_owned: Callable[[], bool] = lambda: True
     sink: str = ""
     written: bytes = b""
@@ -73,6 +79,8 @@ class Feed:
     """The backlog when it was last measured."""
     found_times: list[float] = field(default_factory=list)
     """Of the new documents that are written and not yet committed."""
+    refusals: list[Refusal] = field(default_factory=list)
+    """They are told with the place that passes them, as a crash before that offers them again."""
 
     def backlog(self, most: int) -> int:
         return sum(1 for _ in islice(self.view.scan(QUEUE, self.committed), most))
@@ -159,6 +167,8 @@ class Drain:
                 for rejection in rejections:
                     log.warning("the index refused %s: %s", rejection.document.url, rejection.cause)
                     self._reject(rejection)
+                    document = rejection.document
+                    feed.refusals.append(Refusal(document.url, document.version, name, rejection.cause))
                 feed.written, more_to_write = batch.place, more_to_write or batch.is_full
                 self.written += len(batch.updates)
 
@@ -169,6 +179,8 @@ class Drain:
             self._committed_at = time.monotonic()
             for feed in uncommitted:
                 feed.committed = feed.written
+                while feed.refusals:
+                    feed.tell(feed.refusals.pop(0))
                 feed.tell(Drained(0, name, feed.committed))
                 if feed.found_times:
                     self._on_searchable(feed.found_times)

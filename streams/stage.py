@@ -7,7 +7,7 @@ A *fact* is a row that goes to the changelog. Everything else in a table is deri
 import math
 import struct
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
@@ -140,7 +140,7 @@ class Stage(ABC):
         self.apply(key, fact)
         return True
 
-    def restore(self, logged: Sequence[tuple[bytes, bytes | None]]) -> None:
+    def restore(self, logged: Iterable[tuple[bytes, bytes | None]]) -> None:
         for key, value in logged:
             self.apply(key, None if value is None else from_row(value, self.FACTS[key[:1]]))
         self.settle()

@@ -11,8 +11,8 @@ from itertools import islice, zip_longest
 
 from streams.control import Control
 from streams.crawldb import keys
-from streams.crawldb.node import STEP, Node, decode_node
-from streams.crawldb.quotas import Quotas
+from streams.crawldb.graph import Graph
+from streams.crawldb.node import STEP
 from streams.crawldb.updatedb import can_revalidate
 from streams.records.fetching import FetchRequest, Visit
 from streams.records.pages import Host, Lease
@@ -40,8 +40,9 @@ class _Leased:
 
 
 class Frontier:
-    def __init__(self, table: Table, control: Control, quotas: Quotas) -> None:
-        self._quotas = quotas
+    def __init__(self, table: Table, control: Control, graph: Graph) -> None:
+        self._node = graph.settled
+        self._quotas = graph.quotas
         self._table = table
         self._control = control
         self._leased: dict[str, _Leased] = {}
@@ -290,10 +291,6 @@ class Frontier:
                 lease.urls.append(url)
             row.leases = [lease for lease in row.leases if lease.urls]
         return rows
-
-    def _node(self, key: bytes) -> Node:
-        stored = self._table.derived.get(keys.NODE + key) or self._table.view.get(keys.NODE + key)
-        return decode_node(stored) if stored else Node()
 
     def _row(self, host: str) -> Host:
         return self._changed.get(host) or self._table.fact(keys.HOST + host_prefix(host), Host) or Host(host)

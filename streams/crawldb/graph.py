@@ -14,7 +14,7 @@ from streams.crawldb.duties import (
     removal_counts_until,
 )
 from streams.crawldb.keys import TIMED_SLOT_BYTES, slot_time, timed_slot
-from streams.crawldb.node import Node, decode_node, encode_node
+from streams.crawldb.node import Node, encode_node, read_node
 from streams.crawldb.quotas import Quotas
 from streams.crawldb.tallies import Tallies, overdue_slot
 from streams.stage import Table
@@ -61,11 +61,12 @@ class Graph:
         return node
 
     def _load(self, key: bytes) -> Node:
-        if (node := self._recent.pop(key, None)) is None:
-            stored = self._table.view.get(keys.NODE + key)
-            node = Node() if stored is None else decode_node(stored)
-        self._nodes[key] = node
+        node = self._nodes[key] = self._recent.pop(key, None) or read_node(self._table.view, key)
         return node
+
+    def settled(self, key: bytes) -> Node:
+        """The node as `settle` left it, only to be read."""
+        return self._recent.get(key) or read_node(self._table.view, key)
 
     def first_slot(self, queue: bytes) -> bytes | None:
         floor = self._floors.get(queue, queue)
@@ -123,9 +124,12 @@ class Graph:
                 derived[keys.NODE + key], recent[key] = encode_node(node), node
         only_linked.clear()
         self._nodes.clear()
-        if len(recent) > 2 * self._most_recent:
-            self._recent = dict(islice(recent.items(), len(recent) - self._most_recent, None))
         self.tallies.settle()
+
+    def end_batch(self) -> None:
+        self.hosts_with_new_work.clear()
+        if len(recent := self._recent) > 2 * self._most_recent:
+            self._recent = dict(islice(recent.items(), len(recent) - self._most_recent, None))
 
     def _place(self, key: bytes, node: Node, stays_admitted: bool) -> None:
         url = key_url(key)

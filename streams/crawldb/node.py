@@ -4,7 +4,10 @@ from typing import Literal
 
 from msgspec import Struct, field, msgpack
 
+from streams.crawldb import keys
 from streams.records.pages import Page
+from streams.records.rows import from_row
+from streams.stage import View
 
 DAMPING = 0.85
 SEED_SCORE = 1.0
@@ -50,6 +53,8 @@ class Shared(Struct, array_like=True, gc=False):
 
 class Node(Struct, array_like=True):
     page: Page | None = None
+    """Not stored with the node, which every new inlink rewrites."""
+    has_page: bool = False
     shared: Shared | None = None
     inflow: bytes = b""
     credit: bytes = b""
@@ -106,5 +111,21 @@ class Node(Struct, array_like=True):
         )
 
 
-encode_node = msgpack.Encoder().encode
-decode_node = msgpack.Decoder(Node).decode
+_encode = msgpack.Encoder().encode
+_decode = msgpack.Decoder(Node).decode
+
+
+def encode_node(node: Node) -> bytes:
+    page, node.page, node.has_page = node.page, None, node.page is not None
+    stored, node.page = _encode(node), page
+    return stored
+
+
+def read_node(view: View, key: bytes, stored: bytes | None = None) -> Node:
+    """`stored` is the node's row, if the caller has it already."""
+    if (stored := stored or view.get(keys.NODE + key)) is None:
+        return Node()
+    node = _decode(stored)
+    if node.has_page:
+        node.page = from_row(view.get(keys.PAGE + key) or b"", Page)
+    return node

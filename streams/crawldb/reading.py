@@ -10,7 +10,7 @@ from msgspec import Struct, msgpack
 
 from streams.crawldb import keys
 from streams.crawldb.inlinks import PROTECTED
-from streams.crawldb.node import STEP, UNREACHABLE, Node, decode_node
+from streams.crawldb.node import STEP, UNREACHABLE, Node, read_node
 from streams.records.links import LinkSet, Outlinks
 from streams.records.pages import Page
 from streams.records.rows import from_row
@@ -103,31 +103,31 @@ def _exact_or_all(view: View, table: bytes, url: str, start: bytes) -> Iterator[
 
 def rows(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, Row | None]]:
     for key, stored in _exact_or_all(view, keys.NODE, subject, start):
-        node = decode_node(stored)
+        node = read_node(view, key[1:], stored)
         yield key, row_of(key[1:], node) if node.status else None
 
 
 def known_urls(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, KnownUrl]]:
     for key, stored in _exact_or_all(view, keys.NODE, subject, start):
-        yield key, KnownUrl(key_url(key[1:]), decode_node(stored))
+        yield key, KnownUrl(key_url(key[1:]), read_node(view, key[1:], stored))
 
 
 def visited_urls(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, KnownUrl]]:
     """Seeds count as visited."""
     for key, _ in view.scan(keys.PAGE, start):
-        yield key, KnownUrl(key_url(key[1:]), decode_node(view.get(keys.NODE + key[1:]) or b""))
+        yield key, KnownUrl(key_url(key[1:]), read_node(view, key[1:]))
 
 
 def entrances(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, str | None]]:
     """The seeds on the subject's host, and the places on it that seeds redirect to."""
     for key, stored in view.scan(keys.NODE + host_prefix(host_of(subject)), start):
-        yield key, key_url(key[1:]) if decode_node(stored).depth < STEP else None
+        yield key, key_url(key[1:]) if read_node(view, key[1:], stored).depth < STEP else None
 
 
 def broken(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, Row]]:
     """Those on the subject's host, or all."""
     for slot, _ in view.scan(keys.BROKEN + (host_prefix(host_of(subject)) if subject else b""), start):
-        yield slot, row_of(slot[1:], decode_node(view.get(keys.NODE + slot[1:]) or b""))
+        yield slot, row_of(slot[1:], read_node(view, slot[1:]))
 
 
 def aliases(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, Alias]]:
@@ -153,7 +153,7 @@ def inlinks(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, Inl
 
 def held_deletes(view: View, subject: str, start: bytes) -> Iterator[tuple[bytes, HeldDelete | None]]:
     for slot, _ in view.scan(keys.HELD, start):
-        page = decode_node(view.get(keys.NODE + slot[keys.TIMED_SLOT_BYTES :]) or b"").page
+        page = read_node(view, slot[keys.TIMED_SLOT_BYTES :]).page
         yield slot, HeldDelete(page.url, page.published.reason, page.published.held_since) if page else None
 
 

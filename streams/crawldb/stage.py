@@ -55,7 +55,7 @@ class CrawlDb(Stage):
     def __init__(self, table: Table, control: Control) -> None:
         super().__init__(table, control)
         self.graph = Graph(table, control)
-        self.frontier = Frontier(table, control, self.graph.quotas)
+        self.frontier = Frontier(table, control, self.graph)
         self.phases = Phases(table, control)
         self._guard = DeleteGuard(table.partition, control, self.graph.tallies)
         self._reviewer = Reviewer(table, control, self.graph, self._guard, self.apply)
@@ -78,7 +78,7 @@ class CrawlDb(Stage):
 
     def settle(self) -> None:
         self.graph.settle()
-        self.graph.hosts_with_new_work.clear()
+        self.graph.end_batch()
 
     def take_over(self, unsent: Sequence[bytes], alone: bool) -> None:
         self.frontier.take_over(alone)
@@ -243,8 +243,9 @@ class CrawlDb(Stage):
                 is_limited = self.control.config.crawl.max_pages is not None
                 frontier.generate(allowance.keeps - spent if is_limited else None)
         # The slots of this batch cannot be read before it is committed.
-        while self.graph.hosts_with_new_work:
-            frontier.schedule(self.graph.hosts_with_new_work.pop())
+        for host in self.graph.hosts_with_new_work:
+            frontier.schedule(host)
+        self.graph.end_batch()
         for row in frontier.changed_rows():
             self.apply(keys.HOST + host_prefix(row.name), row)
 

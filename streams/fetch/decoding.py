@@ -15,7 +15,8 @@ else:
 
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
 
-_SLICE_BYTES = 1 << 16
+# A larger slice would often inflate into a buffer that is mapped afresh, page by page.
+_SLICE_BYTES = 1 << 14
 # Layers and members cost time even when they yield nothing, so the size limit does not bound them.
 _MAX_LAYERS = 3
 _MAX_MEMBERS = 4096

@@ -56,7 +56,6 @@ def key_url(key: bytes) -> str:
 
 
 @lru_cache(maxsize=1 << 14)
-@lru_cache(maxsize=1 << 14)
 def host_prefix(host: str) -> bytes:
     """What the keys of all the host's URLs start with."""
     return reverse_host(host).encode() + b":"

@@ -22,6 +22,7 @@ from streams.records.fetching import FetchRequest, ParseResult
 from streams.records.indexing import Change
 from streams.records.links import LinkSet
 from streams.records.rows import from_row, to_row
+from streams.runtime.collector import collector_paused
 from streams.runtime.storage import DEFAULT_FAMILY, Database, Rows
 from streams.runtime.versions import first_version
 from streams.stage import NUMBER, Conditions, Stage, Table, View
@@ -108,6 +109,7 @@ class Engine:
         self.control.apply(record, position)
         self._rows[_CONTROL + control_key(record)] = NUMBER.pack(position) + encode(record)
 
+    @collector_paused()
     def step(self, conditions: Conditions) -> list[FetchRequest]:
         self._begin()
         self._admit_results()

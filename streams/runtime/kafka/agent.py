@@ -15,6 +15,7 @@ from streams.config import MEBIBYTE
 from streams.control import Control
 from streams.errors import CrawlError
 from streams.records.codec import UnreadableRecord
+from streams.runtime.collector import collector_paused
 from streams.runtime.disk import DiskWatch
 from streams.runtime.kafka.changelog import EPOCH, Logged, Partition, changelog_headers, read_logged
 from streams.runtime.kafka.cluster import Cluster, changelog_of
@@ -223,13 +224,7 @@ class StageAgent:
 
     async def _process(self) -> None:
         messages, self._buffer, self._buffered_bytes = self._buffer, [], 0
-        for message in messages:
-            self._read(message)
-        self._gathering.count(sum(map(len, self._inputs.values())))
-        conditions = self._conditions()
-        for number, each in self.owned.items():
-            local, each.local_records = each.local_records, []
-            self._begin(each).step(self._inputs[number] + local, conditions)
+        self._step(messages)
         await self._commit(list(self.owned.values()), watermark=True, must_flush=bool(messages))
 
         self._inputs.clear()
@@ -239,6 +234,16 @@ class StageAgent:
             and time.monotonic() > self._acknowledged_at + _ACKNOWLEDGE_SECONDS
         ):
             await self._acknowledge()
+
+    @collector_paused()
+    def _step(self, messages: list[Any]) -> None:
+        for message in messages:
+            self._read(message)
+        self._gathering.count(sum(map(len, self._inputs.values())))
+        conditions = self._conditions()
+        for number, each in self.owned.items():
+            local, each.local_records = each.local_records, []
+            self._begin(each).step(self._inputs[number] + local, conditions)
 
     def _read(self, message: Any) -> None:
         """Records stay in `_inputs` until their batch has been committed."""

@@ -21,6 +21,7 @@ from streams.control import Control
 from streams.errors import CrawlError
 from streams.records.codec import decode, encode
 from streams.records.control import Epoch, Watermark
+from streams.runtime.collector import collector_paused
 from streams.runtime.formats import STATE_FORMAT, claim
 from streams.runtime.kafka.large_facts import PART, LargeFacts, Record
 from streams.runtime.storage import DEFAULT_FAMILY, Database, Rows
@@ -133,11 +134,12 @@ class Partition:
                     f"but this version reads format {STATE_FORMAT}"
                 )
 
+    @collector_paused()
     def restore(self, records: Sequence[Logged]) -> None:
         self._check_formats(records)
         epoch, offset = self.epoch, self.offset
-        facts: list[tuple[bytes, bytes | None]] = []
-        fact_keys: set[bytes] = set()
+        # A page is logged several times in quick succession. Only its last form needs applying.
+        facts: dict[bytes, bytes | None] = {}
         unsent: list[bytes] = []
         rows: dict[bytes, bytes | None] = {}
         for record in records:
@@ -165,14 +167,13 @@ class Partition:
                 ):
                     continue
                 # A delete of nothing may be the repair of a stray record, whose key no stage can read.
-                if changes := value is not None or key in fact_keys or self.view.get(key) is not None:
-                    facts.append((key, value))
-                    fact_keys.add(key)
+                if changes := value is not None or key in facts or self.view.get(key) is not None:
+                    facts[key] = value
                 if changes or not was_spoiled:
                     unsent.append(key)
         stage = self._restorer = self._restorer or self.new_stage()
         stage.table.now, stage.table.version = time.time(), offset
-        stage.restore(facts)
+        stage.restore(facts.items())
         self._write(stage.table.take_effects(), rows, unsent, offset)
 
     def prepare(self, effects: Effects, watermark: bool) -> Batch:

@@ -61,7 +61,8 @@ class Graph:
         return node
 
     def _load(self, key: bytes) -> Node:
-        node = self._nodes[key] = self._recent.pop(key, None) or read_node(self._table.view, key)
+        recent = self._recent.pop(key, None)
+        node = self._nodes[key] = recent or read_node(self._table.view, key)
         return node
 
     def settled(self, key: bytes) -> Node:

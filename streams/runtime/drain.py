@@ -166,7 +166,7 @@ class Drain:
                 feed.found_times += self._found_times(batch.updates, rejections)
                 for rejection in rejections:
                     log.warning("the index refused %s: %s", rejection.document.url, rejection.cause)
-                    self._reject(rejection)
+                    await asyncio.to_thread(self._reject, rejection)
                     document = rejection.document
                     feed.refusals.append(Refusal(document.url, document.version, name, rejection.cause))
                 feed.written, more_to_write = batch.place, more_to_write or batch.is_full

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import signal
+import time
 from base64 import b64encode
 from contextlib import closing, contextmanager
 
@@ -170,6 +171,7 @@ def test_a_running_worker_stops_when_its_rights_are_taken_away(broker, tmp_path)
     ) as run:
         try:
             assert any("owns partitions" in line for line in run.stderr)
+            time.sleep(2)  # Until the worker's reader has found its own group, that may be refused first.
             broker.revoke("group", "revoked.")
             assert run.wait(60) == 1
             (line,) = run.stderr.readlines()

@@ -15,18 +15,17 @@ from streams.control import Control, control_key
 from streams.crawldb.stage import CrawlDb
 from streams.dedup.stage import Dedup
 from streams.index.stage import Index
-from streams.records.codec import decode, encode, unpack
 from streams.records.control import ControlRecord, Epoch
 from streams.records.copies import CanonicalReply, Verdict
 from streams.records.fetching import FetchRequest, ParseResult
 from streams.records.indexing import Change
 from streams.records.links import LinkSet
-from streams.records.rows import from_row, to_row
+from streams.records.rows import from_named_row, from_row, to_named_row, to_row
 from streams.runtime.collector import collector_paused
 from streams.runtime.storage import DEFAULT_FAMILY, Database, Rows
 from streams.runtime.versions import first_version
 from streams.stage import NUMBER, Conditions, Stage, Table, View
-from streams.topics import CHANGES_KEPT_SECONDS, Topic
+from streams.topics import CARRIES, CHANGES_KEPT_SECONDS, Topic
 
 # The runtime's own rows.
 _EPOCH = b"e"
@@ -44,7 +43,10 @@ def control_records(view: View, kinds: Iterable[type] = ()) -> list[tuple[int, C
     """Each with its position, in order. Without `kinds`, all of them."""
     prefixes = [_CONTROL + kind.__name__.encode() for kind in kinds] or [_CONTROL]
     rows = sorted(stored for prefix in prefixes for _, stored in view.scan(prefix))
-    return [(NUMBER.unpack_from(stored)[0], unpack(stored[NUMBER.size :])[0]) for stored in rows]
+    return [
+        (NUMBER.unpack_from(stored)[0], *from_named_row(stored[NUMBER.size :], CARRIES[Topic.CONTROL]))
+        for stored in rows
+    ]
 
 
 def read_control(view: View, kinds: Iterable[type] = ()) -> Control:
@@ -77,8 +79,8 @@ class Engine:
         if outbox := view.get(_OUTBOX):
             self.inboxes[CrawlDb.NAME] += chain(*msgpack.decode(outbox, type=_Outbox))
         epoch = view.get(_EPOCH)
-        self._version = first_version(decode(epoch, Epoch).version if epoch else 0, time.time())
-        self._rows[_EPOCH] = encode(Epoch(self._version))
+        self._version = first_version(from_row(epoch, Epoch).version if epoch else 0, time.time())
+        self._rows[_EPOCH] = to_row(Epoch(self._version))
         self._begin()
         for stage in self._stages:
             stage.take_over((), alone=True)
@@ -107,7 +109,7 @@ class Engine:
         """It is stored with the next step."""
         position = self.control.position + 1
         self.control.apply(record, position)
-        self._rows[_CONTROL + control_key(record)] = NUMBER.pack(position) + encode(record)
+        self._rows[_CONTROL + control_key(record)] = NUMBER.pack(position) + to_named_row([record])
 
     @collector_paused()
     def step(self, conditions: Conditions) -> list[FetchRequest]:

@@ -10,10 +10,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from streams.config import MEBIBYTE
 from streams.errors import CrawlError
 from streams.read_only import read_untouched
-from streams.records.codec import pack
+from streams.records.rows import to_named_row
 from streams.runtime.formats import is_marked, mark
 from streams.runtime.locks import await_turn, lock_folder
 from streams.runtime.storage import DEFAULT_FAMILY, Database
@@ -21,6 +20,7 @@ from streams.runtime.storage import DEFAULT_FAMILY, Database
 FAMILIES = (DEFAULT_FAMILY, "crawldb", "dedup", "index")
 
 _KIND = "crawl folder"
+_POSTED = ".msgpack"
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -107,12 +107,11 @@ class Folder:
         )
 
     def post(self, records: Sequence[Struct]) -> Path:
-        """Leave records of one kind in the inbox. Returns the last file, which goes once they are stored."""
+        """Leave records of one kind in the inbox. Returns the file, which goes once they are stored."""
         self.create()
-        for message in pack(records, 16 * MEBIBYTE):
-            path = self.inbox / f"{time.time_ns()}-{os.getpid()}-{threading.get_ident()}.avro"
-            write_atomically(path, message)
+        path = self.inbox / f"{time.time_ns()}-{os.getpid()}-{threading.get_ident()}{_POSTED}"
+        write_atomically(path, to_named_row(records))
         return path
 
     def posted(self) -> list[Path]:
-        return sorted(path for path in self.inbox.iterdir() if path.suffix == ".avro")
+        return sorted(path for path in self.inbox.iterdir() if path.suffix == _POSTED)

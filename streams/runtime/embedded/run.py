@@ -17,15 +17,17 @@ from streams.errors import CrawlError
 from streams.index.sinks import sink_opener
 from streams.monitor.meter import Meter
 from streams.monitor.snapshot import Snapshot, crawldb_state
-from streams.records.codec import UnreadableRecord, unpack
 from streams.records.control import ControlRecord
 from streams.records.fetching import FetchedContent, ParseResult, Seed
+from streams.records.rows import from_named_row
+from streams.runtime.collector import collector_paused
 from streams.runtime.disk import DiskWatch, archive_folder
 from streams.runtime.drain import Drain, Feed
 from streams.runtime.embedded.engine import Engine
 from streams.runtime.embedded.folder import Folder, write_atomically
 from streams.settings import confine_delay
 from streams.stage import Conditions
+from streams.topics import CARRIES, Topic
 
 log = logging.getLogger(__name__)
 
@@ -52,12 +54,13 @@ def feed(engine: Engine, records: Sequence[Struct], delay_is_remembered: bool = 
     engine.step(Conditions(fetching=False, recrawl_until=0.0))
 
 
+@collector_paused()
 def take_post(folder: Folder, engine: Engine, delay_is_remembered: bool = True) -> None:
     """Fold in what other commands have left in the inbox. A file goes only once that is committed."""
     for path in folder.posted():
         try:
-            records = unpack(path.read_bytes())
-        except UnreadableRecord as error:
+            records = from_named_row(path.read_bytes(), CARRIES[Topic.INJECTED] + CARRIES[Topic.CONTROL])
+        except ValueError as error:
             log.warning("%s is set aside: %s", path, error)
             path.rename(path.with_suffix(".unreadable"))
             continue

@@ -7,6 +7,7 @@ left to mend is that Faust fetches records while it is about to throw them away.
 
 import asyncio
 import logging
+import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from functools import partial
@@ -20,6 +21,7 @@ from aiokafka.errors import GroupAuthorizationFailedError, KafkaError, TopicAuth
 from aiokafka.protocol.metadata import MetadataRequest
 from aiokafka.structs import TopicPartition
 from faust.stores.base import Store
+from faust.tables import TableManager
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 
@@ -34,6 +36,8 @@ log = logging.getLogger(__name__)
 
 _FETCH_WAIT_SECONDS = 0.25
 _COMMIT_SECONDS = 10.0
+_STANDBY_SECONDS = 3.0
+_STANDBY_BYTES = 8 * MEBIBYTE
 _DENIALS = (GroupAuthorizationFailedError, TopicAuthorizationFailedError)
 
 # aiokafka has no setting for this. A deleted changelog would come back empty and uncompacted.
@@ -96,8 +100,33 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         return True
 
 
+class _Unstored:
+    """Changelog records. A standby lets them gather, as many replace each other or touch the same rows."""
+
+    def __init__(self) -> None:
+        self.messages: dict[TP, list[Any]] = defaultdict(list)
+        self.generation: int | None = None
+        self._bytes = 0
+        self._since = time.monotonic()
+
+    def add(self, tp: TP, message: Any, generation: int) -> None:
+        if generation != self.generation:
+            self.messages.clear()
+            self.generation, self._bytes, self._since = generation, 0, time.monotonic()
+        self.messages[tp].append(message)
+        self._bytes += len(message.value or b"")
+
+    @property
+    def is_due(self) -> bool:
+        return self._bytes > _STANDBY_BYTES or time.monotonic() - self._since > _STANDBY_SECONDS
+
+
 class _Consumer(driver.Consumer):
     app: "StageApp"
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._unstored = _Unstored()
 
     def _new_consumer_thread(self) -> _ConsumerThread:
         return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
@@ -119,16 +148,16 @@ class _Consumer(driver.Consumer):
         So inputs skip the wait for room in the agent's queue, which is never full. Changelog records are
         stored from here, and Faust's recovery gets only each partition's last, which tells it the offset.
         """
-        logged: dict[TP, list[Any]] = defaultdict(list)
-        generation = None
         async for tp, message in super().getmany(timeout):
             if tp.topic in self.app.sources:
                 await self.callback(message)
             else:
-                logged[tp].append(message)
-                generation = self.app.consumer_generation_id
+                self._unstored.add(tp, message, self.app.consumer_generation_id)
         # After a rebalance, recovery seeks back to what is stored.
-        if self.flow_active and generation == self.app.consumer_generation_id:
+        if not self.flow_active or self._unstored.generation != self.app.consumer_generation_id:
+            self._unstored = _Unstored()
+        elif self._unstored.is_due or not self.app.is_restored:
+            logged, self._unstored = self._unstored.messages, _Unstored()
             for tp, messages in logged.items():
                 self.app.restore(tp.partition, messages)
             for tp, messages in logged.items():
@@ -174,6 +203,13 @@ class _Store(Store[bytes, bytes]):
     reset_state = backup_partition = restore_backup = _refuse
 
 
+class _TableManager(TableManager):
+    async def on_start(self) -> None:
+        """Faust's first sleeps for a second, in case more tables are declared."""
+        await self._update_channels()
+        await self.recovery.start()
+
+
 class _Table(faust.Table):  # type: ignore[type-arg]
     def _new_store(self) -> Any:
         return _Store("rocksdb://", self.app, self, table_name=self.name, loop=self.loop)
@@ -217,13 +253,14 @@ class StageApp(faust.App):
             broker_session_timeout=config.session_seconds,
             broker_heartbeat_interval=1.0,
             broker_request_timeout=max(40.0, config.session_seconds),
-            broker_max_poll_records=2000,
+            broker_max_poll_records=10_000,
             consumer_max_fetch_size=2 * MEBIBYTE,
             consumer_auto_offset_reset="earliest",
             stream_recovery_delay=0.0,
             stream_wait_empty=False,
             agent_supervisor=mode.CrashingSupervisor,
             Table=_Table,
+            TableManager=_TableManager,
         )
         self.owner, self._stage = owner, stage
         self.sources = set(map(cluster.topic, inputs))

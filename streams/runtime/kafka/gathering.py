@@ -6,7 +6,7 @@ import time
 _SHORTEST_SECONDS = 0.005
 _LONGEST_SECONDS = 0.15
 _MEMORY_SECONDS = 0.5
-_BUSY_RECORDS = 100
+_BUSY_RECORDS = 30
 
 
 class Gathering:

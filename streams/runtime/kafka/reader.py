@@ -155,7 +155,8 @@ class ClusterReader(Reader):
         while time.monotonic() < deadline:
             for _, answer in self._answers(asked, deadline - time.monotonic()):
                 snapshots.append(msgspec.json.decode(answer.rows[0][1], type=Snapshot))
-            if not any(self._unowned(snapshots).values()):
+            # While one worker restores, the crawl is not idle whatever the others say.
+            if any(each.restoring for each in snapshots) or not any(self._unowned(snapshots).values()):
                 deadline = min(deadline, time.monotonic() + _STRAGGLER_SECONDS)
         return snapshots
 

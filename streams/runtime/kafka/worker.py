@@ -160,6 +160,8 @@ class Worker:
             msgspec.json.encode(document),
             rejection.cause,
         )
+        # The drain is about to log that it is past this document.
+        self._outbound.flush()
 
     def _snapshot(self) -> Snapshot:
         drain, agents = self._drain, self._agents

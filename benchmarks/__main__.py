@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.bench import Bench
-from benchmarks.cases import kafka, polite, readers, scale, speed
+from benchmarks.cases import commands, documents, kafka, polite, readers, scale, speed
 from benchmarks.contenders import STANDALONE
 from benchmarks.nginx import MOST_OPEN_FILES
 from benchmarks.report import print_machine
@@ -40,6 +40,8 @@ CASES = {
     "readers": Case(readers.readers, 1_000_000, 1000, "URLs", "answers about a large crawl"),
     "startup": Case(readers.startup, 200, 100, "pages", "--help, and answers about a small crawl"),
     "inject": Case(scale.inject, 500_000, 1, "seeds", "from a file into a new folder"),
+    "documents": Case(documents.documents, 50_000, 50, "lines", "each type of document, small and large"),
+    "commands": Case(commands.commands, 10_000, 1000, "pages", "every command and the Python API"),
     "kafka": Case(kafka.kafka, 10_000, 1, "pages", "one worker on the manuals, and its Solr writes"),
     "restore": Case(kafka.restore, 10_000, 1, "pages", "that worker's state from the changelogs"),
     "workers": Case(kafka.workers, 10_000, 1, "pages", "one, two and four workers"),
@@ -81,7 +83,7 @@ def _contenders(text: str) -> list[str]:
 
 
 def _parse_options() -> argparse.Namespace:
-    cases = (f"  {name:9}{case.size:>10,} {case.unit:7}{case.about}" for name, case in CASES.items())
+    cases = (f"  {name:10}{case.size:>10,} {case.unit:7}{case.about}" for name, case in CASES.items())
     parser = argparse.ArgumentParser(
         prog="run.py benchmark",
         description=__doc__,

@@ -4,19 +4,17 @@ import struct
 import zlib
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from itertools import accumulate
 from pathlib import Path
 from random import Random
-from string import ascii_lowercase
 from typing import NamedTuple
 
 from benchmarks.certificates import Authority
 from benchmarks.nginx import Site, free_port, loopback_hosts, serve, server
+from benchmarks.words import Words
 
 _PAGE_BYTES = 150_000
 _OWN_LINKS = 48
 _FOREIGN_LINKS = 12
-_VOCABULARY = 20_000
 _SECTIONS = 400
 _CARDS_PER_SECTION = 16
 _HOSTS_PER_CERTIFICATE = 50
@@ -51,16 +49,10 @@ class _Writer:
 
     def __init__(self, origins: list[str], sizes: Sequence[int]) -> None:
         self._origins, self._sizes = origins, sizes
-        self._random = random = Random(0)
-        self._vocabulary = [
-            "".join(random.choices(ascii_lowercase, k=random.randint(2, 9))) for _ in range(_VOCABULARY)
-        ]
-        self._zipf = list(accumulate(1 / rank for rank in range(1, _VOCABULARY + 1)))
+        self._random = Random(0)
+        self._words = Words(self._random)
         self._sections = [_piece(self._section()) for _ in range(_SECTIONS)]
         self._end = _piece("</main></body></html>", is_last=True)
-
-    def _words(self, count: int, separator: str = " ") -> str:
-        return separator.join(self._random.choices(self._vocabulary, cum_weights=self._zipf, k=count))
 
     def _section(self) -> str:
         words, name = self._words, self._words(2, "-")

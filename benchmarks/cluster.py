@@ -16,6 +16,8 @@ from streams.errors import CrawlError
 from streams.services.launcher import down, up
 from streams.services.solr import CONFIGSET
 
+LOOPBACK = "127.0.0.0/8"
+
 _CRAWL_SECONDS = 1800
 _JOIN_SECONDS = 120
 
@@ -53,7 +55,7 @@ class Crawl:
     def workers(self, count: int, folder: Path, options: Sequence[str]) -> Iterator[list[int]]:
         """Starts them on empty folders, and gives their process ids once all have joined and are idle."""
         where = ["--kafka", self.kafka, "--name", self.name, "--solr", f"{self.solr}/{self.name}"]
-        arguments = ["worker", *where, "--allow-network", "127.0.0.0/8", *options]
+        arguments = ["worker", *where, "--allow-network", LOOPBACK, *options]
         with ExitStack() as stack:
             workers = {}
             for number in range(count):

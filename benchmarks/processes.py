@@ -86,7 +86,7 @@ class Interpreter:
         self.environment = {
             name: value
             for name, value in os.environ.items()
-            if not name.startswith(("STREAMCRAWL_", "SCRAPY_", "PYTHONDONTWRITEBYTECODE"))
+            if not name.startswith(("STREAMCRAWL_", "SCRAPY_", "PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED"))
             and not name.lower().endswith("_proxy")
         } | {"PYTHONPYCACHEPREFIX": str(bytecode_folder), "SSL_CERT_FILE": str(trusted)}
 

@@ -17,13 +17,13 @@ BASELINE = "scrapy-tuned"
 _PACKAGES = ("streamcrawl", "scrapy", "aiohttp", "selectolax", "uvloop", "faust-streaming", "tantivy")
 
 
-def _number(value: float) -> str:
+def number(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 def spread(values: Sequence[float]) -> str:
-    extremes = f" ({_number(min(values))} to {_number(max(values))})" if len(values) > 1 else ""
-    return _number(median(values)) + extremes
+    extremes = f" ({number(min(values))} to {number(max(values))})" if len(values) > 1 else ""
+    return number(median(values)) + extremes
 
 
 def ratio(values: Sequence[float], baseline: Sequence[float]) -> float:
@@ -31,15 +31,21 @@ def ratio(values: Sequence[float], baseline: Sequence[float]) -> float:
 
 
 def _print_target(measure: str, value: float, unit: str, target: str, is_met: bool) -> None:
-    print(f"{'met   ' if is_met else 'MISSED'}  {measure}: {_number(value)}{unit}; target {target}{unit}")
+    print(f"{'met   ' if is_met else 'MISSED'}  {measure}: {number(value)}{unit}; target {target}{unit}")
 
 
 def at_least(measure: str, value: float, target: float, unit: str = "") -> None:
-    _print_target(measure, value, unit, f"at least {_number(target)}", value >= target)
+    _print_target(measure, value, unit, f"at least {number(target)}", value >= target)
 
 
 def at_most(measure: str, value: float, target: float, unit: str = "") -> None:
-    _print_target(measure, value, unit, f"at most {_number(target)}", value <= target)
+    _print_target(measure, value, unit, f"at most {number(target)}", value <= target)
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for label, *cells in rows:
+        print(label.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="  ")
 
 
 def print_rates(trials: Trials, names: Sequence[str]) -> None:
@@ -50,9 +56,7 @@ def print_rates(trials: Trials, names: Sequence[str]) -> None:
         rates = trials.per_cpu_second(name)
         ratios = (f"{ratio(rates, trials.per_cpu_second(baseline)):.2f}x" for baseline in baselines)
         rows.append([name, str(len(rates)), spread(rates), *ratios, spread(trials.per_second(name))])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for label, *cells in rows:
-        print(label.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="  ")
+    print_table(rows)
     for name in names:
         costs = trials.costs[name]
         if services := costs[0].service_cpu_seconds:

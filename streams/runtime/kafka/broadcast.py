@@ -21,6 +21,7 @@ CONTROL: Place = (Topic.CONTROL, 0)
 
 
 def publish(outbound: Outbound, records: Iterable[ControlRecord]) -> None:
+    outbound.connect(Topic.CONTROL)
     outbound.send_records(Output(Topic.CONTROL, 0, record) for record in records)
     outbound.flush()
 

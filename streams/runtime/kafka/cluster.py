@@ -81,6 +81,8 @@ class Cluster:
             "error_cb": self.refusals.hear,
             "logger": logging.getLogger("librdkafka"),
             "socket.nagle.disable": True,
+            # A new client waits half of this between the bootstrap server and its first broker.
+            "reconnect.backoff.ms": 20,
         }
 
     def consumer(self, role: str) -> Consumer:

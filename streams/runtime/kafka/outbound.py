@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
@@ -21,6 +22,7 @@ ANY_PARTITION = -1
 
 DELIVERY_SECONDS = 60
 
+_CONNECT_SECONDS = 0.5
 _PACKED_BYTES = 512 * 1024
 _LONGEST_KEY = 64 * 1024  # With a longer one, a part of a dead letter might not fit into a message.
 
@@ -28,7 +30,7 @@ _LONGEST_KEY = 64 * 1024  # With a longer one, a part of a dead letter might not
 class Outbound:
     """A producer of its own for each role, so that a flush waits for that role's records alone."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, linger_ms: int = 10) -> None:
         self._cluster = cluster
         self._failure: KafkaError | None = None
         self._producer = Producer(
@@ -39,11 +41,21 @@ class Outbound:
                 "enable.gapless.guarantee": True,
                 "partitioner": "murmur2_random",
                 "compression.type": "lz4",
-                "linger.ms": 10,
+                "linger.ms": linger_ms,
                 "message.timeout.ms": DELIVERY_SECONDS * 1000,
                 "queue.buffering.max.kbytes": 128 * 1024,
             }
         )
+
+    def connect(self, topic: str) -> None:
+        """Spares a new producer half a second before its first record.
+
+        It asks for its id after that long, or when metadata comes from a broker. The first answer only
+        names the brokers.
+        """
+        with suppress(KafkaException):  # Sending reports what is wrong.
+            for _ in range(2):
+                self._producer.list_topics(self._cluster.topic(topic), _CONNECT_SECONDS)
 
     def send(
         self,

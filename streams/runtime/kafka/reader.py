@@ -57,7 +57,9 @@ class ClusterReader(Reader):
     @cached_property
     def _line(self) -> tuple[Outbound, Tail]:
         """For questions and their answers. A reader that only wants the status opens neither."""
-        return Outbound(self._cluster), Tail(self._cluster, self._cluster.end_offsets([(Topic.REPLIES, 0)]))
+        outbound = Outbound(self._cluster)
+        outbound.connect(Topic.QUERIES)
+        return outbound, Tail(self._cluster, self._cluster.end_offsets([(Topic.REPLIES, 0)]))
 
     def _ask(self, asked: Sequence[Question]) -> None:
         outbound, _ = self._line

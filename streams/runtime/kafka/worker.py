@@ -72,7 +72,7 @@ class Worker:
         self._control = control
         self._index = config.index
         self._meter = Meter(list(roles))
-        self._outbound = Outbound(cluster)
+        self._outbound = Outbound(cluster, linger_ms=0)  # Readers wait for each answer.
         self._folder = folder
         self._disk = DiskWatch(folder, config.disk)
         self._lag = LagMonitor(cluster)

@@ -16,7 +16,7 @@ _MATCHES_PER_PHRASE = 50
 _SPACED_LETTER = rf"[^\W_{UNSPACED_RANGES}]"
 _TOKEN = re.compile(rf"{_SPACED_LETTER}+|[^\W_]")
 _IS_SPACED = re.compile(_SPACED_LETTER)
-_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+_ASCII = bytes(range(128))
 
 
 def snippet(content: str, phrases: Sequence[str]) -> str:
@@ -75,7 +75,11 @@ def _whole_token(token: str) -> str:
 
 def _fold(text: str) -> str:
     """Drop case and accents, leaving every character in its place."""
-    return _NOT_ASCII.sub(lambda character: _base_letter(character[0]), text).lower()
+    # Most scripts have few such letters or none, and only those are visited from Python.
+    beyond_ascii = text.encode(errors="ignore").translate(None, _ASCII).decode()
+    if accented := "".join(each for each in set(beyond_ascii) if _base_letter(each) != each):
+        text = re.sub(f"[{accented}]", lambda letter: _base_letter(letter[0]), text)
+    return text.lower()
 
 
 @cache

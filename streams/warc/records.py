@@ -1,6 +1,5 @@
 """Turns a fetch result into the bytes of one gzipped WARC record."""
 
-import gzip
 import hashlib
 import re
 from base64 import b32encode
@@ -14,6 +13,7 @@ from uuid import uuid4
 
 from warcio.statusandheaders import StatusAndHeaders  # type: ignore[import-untyped, unused-ignore]
 from warcio.warcwriter import WARCWriter  # type: ignore[import-untyped, unused-ignore]
+from zlib_ng import zlib_ng
 
 from streams.config import FetchConfig
 from streams.fetch.headers import TRUNCATED, first_value, is_storable
@@ -126,4 +126,4 @@ def _record(
 def _serialise(record: Any) -> bytes:
     plain = BytesIO()
     WARCWriter(plain, gzip=False).write_record(record)
-    return gzip.compress(plain.getbuffer(), _GZIP_LEVEL, mtime=0)
+    return zlib_ng.compress(plain.getvalue(), _GZIP_LEVEL, 16 + zlib_ng.MAX_WBITS)

@@ -214,7 +214,7 @@ class Crawl:
 
     def resume(self, *subjects: str) -> list[str]:
         """Returns what had been paused; the whole crawl is an empty text."""
-        lifted = steering.resume(self.target.control(), self._spelled(subjects) or [""], time.time())
+        lifted = steering.resume(self.target.steering(), self._spelled(subjects) or [""], time.time())
         self.target.order(lifted)
         return [switch.target for switch in lifted]
 
@@ -234,7 +234,7 @@ class Crawl:
 
     def unblock(self, subject: str, *others: str) -> list[str]:
         """Returns what had been blocked or purged."""
-        lifted = steering.unblock(self.target.control(), self._spelled((subject, *others)), time.time())
+        lifted = steering.unblock(self.target.steering(), self._spelled((subject, *others)), time.time())
         self.target.order(lifted)
         return sorted({switch.target for switch in lifted})
 
@@ -247,7 +247,8 @@ class Crawl:
         return record.host
 
     def withdraw(self, url: str, *others: str) -> list[str]:
-        reader, control = self.target.reader(), self.target.control()
+        reader = self.target.reader()
+        control = reader.control
         urls = [control.rewrite(typed_url(each)) for each in (url, *others)]
         self.target.order(steering.withdraw(reader, control, urls, time.time()))
         return urls
@@ -260,7 +261,7 @@ class Crawl:
         subjects = list(map(typed_subject, typed))
         if not any("/" in subject for subject in subjects):
             return subjects
-        rewrite = self.target.control().rewrite
+        rewrite = self.target.steering().rewrite
         return [rewrite(subject) if "/" in subject else subject for subject in subjects]
 
 

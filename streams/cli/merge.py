@@ -33,7 +33,7 @@ def merge(options: Namespace) -> None:
     def pages() -> Iterator[MergedPage]:
         nonlocal count
         for source in sources:
-            ban = source.control.switches.ban
+            ban = source.steering.switches.ban
             for whole in source.whole_pages():
                 if not ban(whole.page.url):
                     count += 1

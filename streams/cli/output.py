@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -13,7 +13,7 @@ _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u206
 
 
 def printable(text: str) -> str:
-    return _CONTROLS.sub(" ", text)
+    return text if text.isprintable() else _CONTROLS.sub(" ", text)
 
 
 def spreadsheet_cell(value: object) -> object:
@@ -34,25 +34,33 @@ def print_json(value: object) -> None:
     sys.stdout.write(as_json(value) + "\n")
 
 
+@lru_cache
+def _times_among(names: tuple[str, ...]) -> list[str]:
+    return [name for name in names if name.endswith(("_time", "_since"))]
+
+
 def with_iso_times(record: object) -> dict[str, Any]:
     fields: dict[str, Any] = msgspec.to_builtins(record)
-    for name, value in fields.items():
-        if name.endswith(("_time", "_since")):
-            fields[name] = iso_time(value)
+    for name in _times_among(tuple(fields)):
+        fields[name] = iso_time(fields[name])
     return fields
 
 
-def print_fields(fields: Mapping[str, object], indent: str = "") -> None:
+def field_lines(fields: dict[str, Any], indent: str = "") -> str:
     """Aligned names and values, without the empty ones."""
-    shown = {name: value for name, value in fields.items() if value not in (None, "", {}, [])}
-    width = max(map(len, shown), default=0)
+    shown = {name: value for name, value in fields.items() if value or value == 0}
+    width, lines = max(map(len, shown), default=0), ""
     for name, value in shown.items():
-        if isinstance(value, Mapping):
-            print(f"{indent}{printable(name)}")
-            print_fields(value, indent + "  ")
+        if isinstance(value, dict):
+            lines += f"{indent}{printable(name)}\n{field_lines(value, indent + '  ')}"
         else:
-            text = f"{value:.6g}" if isinstance(value, float) and value < 1e6 else str(value)
-            print(f"{indent}{printable(name):<{width}}  {printable(text)}")
+            text = f"{value:.6g}" if isinstance(value, float) and value < 1e6 else printable(str(value))
+            lines += f"{indent}{printable(name).ljust(width)}  {text}\n"
+    return lines
+
+
+def print_fields(fields: dict[str, Any], indent: str = "") -> None:
+    sys.stdout.write(field_lines(fields, indent))
 
 
 def counted(number: int, noun: str) -> str:

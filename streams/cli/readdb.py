@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from operator import attrgetter
 
 from streams.cli.options import typed_regex
-from streams.cli.output import print_fields, print_json, spreadsheet_cell, with_iso_times
+from streams.cli.output import field_lines, print_fields, print_json, spreadsheet_cell, with_iso_times
 from streams.cli.target import open_reader
 from streams.crawldb.reading import Row
 from streams.errors import CrawlError, UsageError
@@ -19,7 +19,7 @@ from streams.typed import typed_url
 from streams.urls.keys import host_of
 
 
-def _filter_of(options: Namespace) -> Callable[[Row], bool]:
+def _filter_of(options: Namespace, host: str) -> Callable[[Row], bool]:
     statuses = {
         name.strip().lower().removeprefix("db_")
         for names in options.status or ()
@@ -27,7 +27,7 @@ def _filter_of(options: Namespace) -> Callable[[Row], bool]:
     }
     if unknown := statuses - set(STATUSES):
         raise UsageError(f"--status {unknown.pop()!r} is not one of {', '.join(STATUSES)}")
-    host, pattern = options.host and host_of(typed_url(options.host)), typed_regex(options.regex)
+    pattern = typed_regex(options.regex)
     return lambda row: (
         (not statuses or row.status in statuses)
         and (not host or host_of(row.url) == host)
@@ -46,16 +46,19 @@ def _print_rows(rows: Iterable[Row], form: str) -> None:
         elif form == "csv":
             writer.writerow(map(spreadsheet_cell, fields.values()))
         else:
-            print_fields(fields)
-            print()
+            sys.stdout.write(field_lines(fields) + "\n")
 
 
 def readdb(options: Namespace) -> None:
     form = "json" if options.json else options.format
-    url, wanted = "" if options.url is None else typed_url(options.url), _filter_of(options)
+    url = "" if options.url is None else typed_url(options.url)
+    host = host_of(typed_url(options.host)) if options.host else ""
+    wanted = _filter_of(options, host)
     if options.stats and form == "csv":
         raise UsageError("--stats has no CSV form; use --json")
-    rows: Iterable[Row] = filter(wanted, open_reader(options).read(ROWS, url))
+    reader = open_reader(options)
+    rows: Iterable[Row] = reader.rows_of_host(host) if host and not url else reader.read(ROWS, url)
+    rows = filter(wanted, rows)
     if options.stats:
         (print_json if form == "json" else print_fields)(statistics(rows))
         return

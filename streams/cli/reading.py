@@ -31,7 +31,7 @@ def search(options: Namespace) -> None:
 
 def export(options: Namespace) -> None:
     crawl = open_crawl(options)
-    id_style = crawl.target.config().index.id_style
+    id_style = crawl.target.steering().config.index.id_style
     for document in crawl.documents():
         print_json(solr_fields(document, id_style))
 

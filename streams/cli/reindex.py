@@ -45,7 +45,7 @@ def _order_refill(target: Target) -> None:
             raise CrawlError(
                 "the running crawl keeps no search index; give --solr, or restart it with --index"
             )
-        values = settings.remembered(reader.control) | {"index.enabled": True}
+        values = settings.remembered(reader.steering) | {"index.enabled": True}
         target.order([settings.to_record(values, time.time())])
         return
     if not isinstance(target, FolderTarget):

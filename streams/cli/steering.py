@@ -104,7 +104,7 @@ def delay(options: Namespace) -> None:
 
 def overrides(options: Namespace) -> None:
     target, _ = open_target(options)
-    control = target.reader().control
+    control = target.reader().steering
     rows = [
         *((kind, each, None) for kind in get_args(SwitchKind) for each in control.switches.subjects(kind)),
         *(("delay", host, seconds) for host, seconds in sorted(control.host_delays.items())),

@@ -13,7 +13,7 @@ _COPIES_NAMED = 20
 
 def cautions(reader: Reader, subjects: list[str], now: float) -> Iterator[str]:
     def stays(url: str) -> bool:
-        return url not in subjects and host_of(url) not in subjects and not reader.control.switches.ban(url)
+        return url not in subjects and host_of(url) not in subjects and not reader.steering.switches.ban(url)
 
     for subject in subjects:
         if "/" not in subject:
@@ -38,5 +38,5 @@ def _of_host(reader: Reader, host: str) -> Iterator[str]:
     twin = host.removeprefix("www.") if host.startswith("www.") else f"www.{host}"
     if reader.host(twin):
         yield f"{twin} is another host than {host}, and stays"
-    elif not (reader.host(host) or reader.control.switches.ban(f"http://{host}/")):
+    elif not (reader.host(host) or reader.steering.switches.ban(f"http://{host}/")):
         yield f"the crawl has no URL of {host}"

@@ -45,7 +45,7 @@ class Explanation(Struct):
 
 
 def explain(reader: Reader, normalised_url: str, now: float) -> Explanation:
-    url = reader.control.rewrite(normalised_url)
+    url = reader.steering.rewrite(normalised_url)
     known = reader.one(KNOWN_URLS, url)
     found = _of_known(reader, url, known.node, now) if known else _of_unseen(reader, url, now)
     if url != normalised_url:
@@ -109,15 +109,15 @@ def _of_known(reader: Reader, url: str, node: Node, now: float) -> Explanation:
 
 def _verdict(reader: Reader, url: str, node: Node, page: Page, now: float) -> Verdict:
     """As if the URL had no document."""
-    control = reader.control
     if not node.status:
+        control = reader.control
         dropped = (name.partition(" ")[2] for name in node.tallies if name.startswith("dropped "))
         reason = exclusion(url, node, control, now) or next(dropped, "unlinked")
         return of_exclusion(reason, url, node, control)
     if page.lease and (page.reason not in ("", "purged") or page.signature or page.redirect):
         return of_visit(page)
-    limit = control.config.crawl.max_pages
-    return of_waiting(url, control, limit is not None and not page.lease and _spent(reader) >= limit)
+    limit = reader.config.crawl.max_pages
+    return of_waiting(url, reader.steering, limit is not None and not page.lease and _spent(reader) >= limit)
 
 
 def _of_chain(reader: Reader, chain: list[str]) -> list[str]:
@@ -165,7 +165,7 @@ def _of_document(reader: Reader, page: Page, otherwise: Verdict) -> tuple[Verdic
 
 
 def _when_due(reader: Reader, url: str, node: Node, now: float) -> str:
-    if (paused := reader.control.switches.covering("pause", url)) is not None:
+    if (paused := reader.steering.switches.covering("pause", url)) is not None:
         return f"It is not fetched again while {paused or 'the whole crawl'} is paused."
     if node.due == math.inf:
         return "It is fetched again only if a sitemap tells of a change, or after `recrawl`."

@@ -6,12 +6,13 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import chain, groupby, islice
+from itertools import chain, groupby, islice, takewhile
 from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
 from streams.config import Config
 from streams.control import Control
+from streams.crawldb import keys
 from streams.crawldb import reading as crawldb
 from streams.dedup.stage import copies
 from streams.index import reading as index
@@ -23,7 +24,7 @@ from streams.records.indexing import Content
 from streams.records.links import LinkSet
 from streams.records.pages import MergedPage, Page
 from streams.stage import View
-from streams.urls.keys import host_partition, url_key, url_partition
+from streams.urls.keys import host_partition, host_prefix, url_key, url_partition
 
 T = TypeVar("T")
 
@@ -70,11 +71,11 @@ class Reader(ABC):
 
     @property
     def config(self) -> Config:
-        return self.control.config
+        return self.steering.config
 
     @property
     def steering(self) -> Control:
-        """It has at least the settings, pauses and delays. It may lack the scope, which can be large."""
+        """It has at least the settings, switches and delays. It may lack the scope, which can be large."""
         return self.control
 
     @abstractmethod
@@ -130,10 +131,15 @@ class Reader(ABC):
 
     def read(self, query: Query[T], url: str = "") -> Iterator[T]:
         """The rows for a normalised URL, or all of them."""
-        url = url and self.control.rewrite(url)
-        partitions = [url_partition(url, self.partitions)] if url else range(self.partitions)
-        scans = [self.scan(query, partition, url, b"") for partition in partitions]
-        return map(itemgetter(1), heapq.merge(*scans, key=itemgetter(0)))
+        if not url:
+            return map(itemgetter(1), heapq.merge(*self.scan_all(query, ""), key=itemgetter(0)))
+        url = self.steering.rewrite(url)
+        return map(itemgetter(1), self.scan(query, url_partition(url, self.partitions), url, b""))
+
+    def rows_of_host(self, host: str) -> Iterator[crawldb.Row]:
+        prefix = keys.NODE + host_prefix(host)
+        found = self.scan(ROWS, host_partition(host, self.partitions), "", prefix)
+        return map(itemgetter(1), takewhile(lambda each: each[0].startswith(prefix), found))
 
     def one(self, query: Query[T], url: str) -> T | None:
         return next(self.read(query, url), None)

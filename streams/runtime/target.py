@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from streams.config import Config, KafkaConfig
+from streams.config import KafkaConfig
 from streams.control import Control
 from streams.monitor.reader import Reader
 from streams.records.control import ControlRecord, Settings
@@ -20,7 +20,8 @@ class Target(Protocol):
     def control(self) -> Control:
         """An empty one if the crawl has yet to start."""
 
-    def config(self) -> Config: ...
+    def steering(self) -> Control:
+        """Likewise, but it may lack what `Reader.steering` may."""
 
     def control_records(self) -> list[ControlRecord]: ...
 

@@ -164,7 +164,7 @@ def test_adopting_twice_before_a_crawl_deletes_nothing(embedded, core, serve):
 def test_a_folder_remembers_the_name_of_the_core_s_secret_and_no_password(embedded, core, monkeypatch):
     def remembered_after(*options):
         embedded.run("adopt", *options)
-        index = FolderTarget(Folder(embedded.folder)).config().index
+        index = FolderTarget(Folder(embedded.folder)).steering().config.index
         return index.solr, index.solr_secret
 
     monkeypatch.setenv("STREAMCRAWL_SECRET_SOLR", "me:hush")

@@ -241,5 +241,5 @@ def test_a_folder_moves_into_running_workers_after_a_stopped_restore(embedded, c
 
     assert_same(cluster.dumps(), embedded.dumps())
     assert requested(sites) == fetched
-    assert target.config().fetch.delay == 0
+    assert target.steering().config.fetch.delay == 0
     assert not any(isinstance(each, TrustedHost) for each in target.control_records())

@@ -10,7 +10,6 @@ from msgspec import Struct
 
 from streams import settings
 from streams.batching import batches
-from streams.config import Config
 from streams.control import Control
 from streams.crawldb import keys
 from streams.errors import CrawlError
@@ -44,14 +43,14 @@ class FolderTarget:
     def control(self) -> Control:
         return self.reader().control if self.folder.has_state() else Control()
 
+    def steering(self) -> Control:
+        return self.reader().steering if self.folder.has_state() else Control()
+
     def control_records(self) -> list[ControlRecord]:
         database = self.folder.open_for_reading()
         records = [record for _, record in control_records(database.views[DEFAULT_FAMILY])]
         database.close()
         return records
-
-    def config(self) -> Config:
-        return self.control().config
 
     def adopt(self, seeds: Iterable[Seed], solr: settings.Values) -> None:
         """A running crawl would go on writing to the index that it started with, so this needs the folder."""

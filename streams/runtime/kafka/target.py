@@ -64,6 +64,7 @@ class ClusterTarget:
     def inject(self, seeds: Iterable[Seed]) -> None:
         """Works before any worker has started."""
         self.cluster.create_topics([Topic.SEEDS])
+        self._outbound.connect(Topic.SEEDS)
         for seed in seeds:
             self._outbound.send(Topic.SEEDS, ANY_PARTITION, url_key(seed.url), seed_message(seed))
         self._outbound.flush()
@@ -72,11 +73,11 @@ class ClusterTarget:
         has_started = Topic.CONTROL in self.cluster.partition_counts()
         return catch_up(self.cluster, Control()) if has_started else Control()
 
+    def steering(self) -> Control:
+        return self.control()
+
     def control_records(self) -> list[ControlRecord]:
         return read_all(self.cluster)
-
-    def config(self) -> Config:
-        return self.control().config
 
     def adopt(self, seeds: Iterable[Seed], solr: settings.Values) -> None:
         """The workers name the core themselves. They must know the style of its ids before they write."""
@@ -117,6 +118,7 @@ class ClusterTarget:
 
     def _send_injected(self, records: Iterable[tuple[str, Seed | MergedPage]]) -> None:
         partitions = self.cluster.require_crawl()[Topic.INJECTED]
+        self._outbound.connect(Topic.INJECTED)
         for batch in batches(records, 500):
             self._outbound.send_records(
                 Output(Topic.INJECTED, url_partition(url, partitions), record) for url, record in batch

@@ -9,7 +9,7 @@ import codecs
 import re
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
-from w3lib.encoding import html_encoding, html_to_unicode
+from w3lib.encoding import html_encoding, to_unicode
 
 from streams.parse.nesting import check_nesting
 from streams.records.fetching import FetchedContent
@@ -62,7 +62,7 @@ def is_inside(node: LexborNode, tags: tuple[str, ...]) -> bool:
 
 
 def _as_utf8(content: FetchedContent) -> bytes:
-    content_type = content.headers.get("content-type")
-    if html_encoding(content_type, content.body, url=content.url) == "utf-8":
+    encoding = html_encoding(content.headers.get("content-type"), content.body, url=content.url)
+    if encoding == "utf-8":
         return content.body.removeprefix(codecs.BOM_UTF8)
-    return html_to_unicode(content_type, content.body, url=content.url)[1].encode()
+    return to_unicode(content.body, encoding).removeprefix("\ufeff").encode()

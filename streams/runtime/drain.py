@@ -8,6 +8,7 @@ import gc
 import logging
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
@@ -138,7 +139,8 @@ class Drain:
                     gc.collect()
                 else:
                     self.outage = None
-                    await asyncio.sleep(0 if more_to_write else _POLL_SECONDS)
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(stop.wait(), 0 if more_to_write else _POLL_SECONDS)
         finally:
             if self._sink is not None:
                 self._sink.close()

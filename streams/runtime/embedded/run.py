@@ -171,10 +171,10 @@ class Run:
             self._tend(idle=False)
 
     def _tend(self, idle: bool, fetching: int = 0, parsing: int = 0, lag_seconds: float = 0.0) -> None:
-        if time.monotonic() - self._reported_at < _REPORT_SECONDS:
+        has_post = bool(self._folder.posted())
+        if not has_post and time.monotonic() - self._reported_at < _REPORT_SECONDS:
             return
         self._reported_at = time.monotonic()
-        has_post = bool(self._folder.posted())
         take_post(self._folder, self._engine)
         snapshot = self._snapshot(idle and not has_post, lag_seconds if lag_seconds < math.inf else 0.0)
         snapshot.queued |= {"fetch": fetching, "parse": parsing}

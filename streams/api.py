@@ -247,8 +247,7 @@ class Crawl:
         return record.host
 
     def withdraw(self, url: str, *others: str) -> list[str]:
-        reader = self.target.reader()
-        control = reader.control
+        reader, control = self.target.reader(), self.target.control()
         urls = [control.rewrite(typed_url(each)) for each in (url, *others)]
         self.target.order(steering.withdraw(reader, control, urls, time.time()))
         return urls

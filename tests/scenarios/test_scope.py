@@ -27,6 +27,9 @@ def test_scopes(runtime, serve, scope, reached):
 
     assert set(runtime.rows()) == set(runtime.documents()) == set(urls[:reached])
     assert requested([shop, other]).total() == reached
+    # The keys of its subdomains lie next to the host's own.
+    on_the_host = runtime.json("readdb", "--dump", "--host", "shop-7.test")
+    assert {row["url"] for row in on_the_host} == {url for url in urls[:reached] if "//shop-7" in url}
     (outside,) = runtime.json("readlinkdb", "--url", urls[-1])
     assert outside == {"url": urls[-1], "inlinks": [{"from": urls[0], "anchor": "see"}]}
 

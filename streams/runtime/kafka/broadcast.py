@@ -18,6 +18,8 @@ from streams.topics import Topic, read_records
 log = logging.getLogger(__name__)
 
 CONTROL: Place = (Topic.CONTROL, 0)
+NOT_STEERING = (b"ScopeRoot", b"TrustedHost", b"Activity")
+"""The keys of the records that there are many of."""
 
 
 def publish(outbound: Outbound, records: Iterable[ControlRecord]) -> None:
@@ -47,10 +49,14 @@ def read_all(cluster: Cluster) -> list[ControlRecord]:
     return list(latest.values())
 
 
-def catch_up(cluster: Cluster, control: Control) -> Control:
+def catch_up(cluster: Cluster, control: Control, skipped: tuple[bytes, ...] = ()) -> Control:
+    """`skipped` are the starts of keys whose records are not wanted."""
     ends = cluster.end_offsets([CONTROL])
     if ends[CONTROL] > control.position + 1:
         with Tail(cluster, {CONTROL: control.position + 1}) as tail:
             for message in tail.read_to(ends):
-                apply_message(control, message)
+                if (message.key() or b"").startswith(skipped):
+                    control.position = message.offset() or 0
+                else:
+                    apply_message(control, message)
     return control

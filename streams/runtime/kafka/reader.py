@@ -17,7 +17,7 @@ from streams.monitor.reader import Query, Reader, T
 from streams.monitor.snapshot import Snapshot
 from streams.monitor.status import STAGES, STATEFUL_STAGES, Status, latest_states, summarise
 from streams.runtime.kafka import questions
-from streams.runtime.kafka.broadcast import CONTROL, catch_up
+from streams.runtime.kafka.broadcast import CONTROL, NOT_STEERING, catch_up
 from streams.runtime.kafka.cluster import ROLE_INPUTS, Cluster
 from streams.runtime.kafka.dead_letters import count_dead_letters
 from streams.runtime.kafka.lag import Offsets, read_offsets
@@ -43,16 +43,22 @@ class ClusterReader(Reader):
         self._counts = cluster.require_crawl()
         self.partitions = self._counts[Topic.INJECTED]
         self._metrics = Snapshots(cluster, self.partitions)
-        self._control = Control()
-        self._control_read_at = -math.inf
+        self._controls: dict[tuple[bytes, ...], tuple[Control, float]] = {}
         self._last_probe: Offsets | None = None
 
     @property
     def control(self) -> Control:  # type: ignore[override]
-        if time.monotonic() > self._control_read_at + _CONTROL_SECONDS:
-            catch_up(self._cluster, self._control)
-            self._control_read_at = time.monotonic()
-        return self._control
+        return self._recent_control(())
+
+    @property
+    def steering(self) -> Control:
+        return self._recent_control(NOT_STEERING)
+
+    def _recent_control(self, skipped: tuple[bytes, ...]) -> Control:
+        control, read_at = self._controls.get(skipped) or (Control(), -math.inf)
+        if time.monotonic() > read_at + _CONTROL_SECONDS:
+            self._controls[skipped] = catch_up(self._cluster, control, skipped), time.monotonic()
+        return control
 
     @cached_property
     def _line(self) -> tuple[Outbound, Tail]:

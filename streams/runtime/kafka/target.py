@@ -18,7 +18,7 @@ from streams.records.fetching import Seed
 from streams.records.indexing import Change
 from streams.records.pages import MergedPage
 from streams.runtime.kafka import restoring
-from streams.runtime.kafka.broadcast import catch_up, publish, read_all
+from streams.runtime.kafka.broadcast import NOT_STEERING, catch_up, publish, read_all
 from streams.runtime.kafka.cluster import Cluster, places_of
 from streams.runtime.kafka.outbound import ANY_PARTITION, Outbound
 from streams.runtime.kafka.reader import ClusterReader
@@ -70,11 +70,14 @@ class ClusterTarget:
         self._outbound.flush()
 
     def control(self) -> Control:
-        has_started = Topic.CONTROL in self.cluster.partition_counts()
-        return catch_up(self.cluster, Control()) if has_started else Control()
+        return self._read_control(())
 
     def steering(self) -> Control:
-        return self.control()
+        return self._read_control(NOT_STEERING)
+
+    def _read_control(self, skipped: tuple[bytes, ...]) -> Control:
+        has_started = Topic.CONTROL in self.cluster.partition_counts()
+        return catch_up(self.cluster, Control(), skipped) if has_started else Control()
 
     def control_records(self) -> list[ControlRecord]:
         return read_all(self.cluster)

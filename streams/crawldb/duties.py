@@ -183,9 +183,9 @@ def sharing_basis(node: Node, control: Control) -> int:
     return node.basis + crc32("\n".join(control.config.crawl.inherit).encode())
 
 
-def _is_urgent(node: Node, page: Page, admitted: bool, control: Control) -> bool:
+def _is_urgent(node: Node, page: Page, depth: int, admitted: bool, control: Control) -> bool:
     published, standing, shared = page.published, page.standing, node.shared
-    if admitted != published.admitted or (shared is not None and shared.depth < node.depth):
+    if admitted != published.admitted or (shared is not None and shared.depth < depth):
         return True
     if is_withdrawn(page, control) or is_to_be_erased(page, control):
         return True
@@ -204,8 +204,8 @@ def _is_urgent(node: Node, page: Page, admitted: bool, control: Control) -> bool
 
 
 def chore_slots(node: Node, page: Page, admitted: bool, control: Control) -> list[bytes]:
-    published, shared = page.published, node.shared
-    slots = [timed_slot(keys.URGENT, 0)] if _is_urgent(node, page, admitted, control) else []
+    published, shared, depth = page.published, node.shared, node.depth
+    slots = [timed_slot(keys.URGENT, 0)] if _is_urgent(node, page, depth, admitted, control) else []
     if published.held_since:
         slots.append(timed_slot(keys.HELD, published.held_since))
     elif published.leaving_since:
@@ -214,7 +214,6 @@ def chore_slots(node: Node, page: Page, admitted: bool, control: Control) -> lis
     if admitted and page.reason and (is_broken(page) or _may_redirect_endlessly(node, page, control)):
         slots.append(keys.BROKEN)
 
-    depth = node.depth
     if admitted and shared is not None and shared.active:
         hands_on = shared.credit_to or shared.has_metadata or control.config.crawl.inherit
         if (

@@ -70,16 +70,19 @@ def invert(table: Table, nodes: Nodes, old: LinkSet | None, new: LinkSet) -> Non
     link = _link_of(new)
     old_link = _link_of(old) if old else link
     old_anchors = dict(_anchors_of(old)) if old else {}
+    gain, has_moved = link.units - old_link.units, link.depth != old_link.depth
 
     for target, anchor in _anchors_of(new):
         old_anchor = old_anchors.pop(target, None)
-        if old_anchor == anchor and old_link == link:
+        if old_anchor == anchor and not (gain or has_moved):
             continue
         key = url_key(target)
         node = node_at(key)
-        _count(node, link, 1)
-        if old_anchor is not None:
-            _count(node, old_link, -1)
+        node.inflow = add_units(node.inflow, link.units if old_anchor is None else gain)
+        if old_anchor is None or has_moved:
+            _add(node.inlink_depths, link.depth, 1)
+            if old_anchor is not None:
+                _add(node.inlink_depths, old_link.depth, -1)
         if old_anchor != anchor:
             text = derived[keys.INLINK + key + source] = anchor.encode()
             node.basis += crc32(text) - (crc32(old_anchor.encode()) if old_anchor else 0)

@@ -32,6 +32,8 @@ from streams.topics import CARRIES, Topic
 log = logging.getLogger(__name__)
 
 _BATCH_SECONDS = 0.1
+_PAUSE_SECONDS = 0.001
+"""Between steps. The drain needs several turns of the event loop to start its next batch."""
 _REPORT_SECONDS = 0.5
 _COMMIT_SECONDS = 2.0
 _STOP_GRACE_SECONDS = 2.0
@@ -148,7 +150,7 @@ class Run:
                     # Large batches are cheaper, so a busy pipeline is left alone until it runs low.
                     low_water = (fetcher.pending + parsing.pending) // 4
                     if engine.results or (engine.wants_another_step and not low_water):
-                        await asyncio.sleep(0)
+                        await asyncio.sleep(_PAUSE_SECONDS)
                     elif forever or not engine.is_idle:
                         with suppress(TimeoutError):
                             await asyncio.wait_for(self._wake.wait(), _BATCH_SECONDS)
@@ -166,7 +168,7 @@ class Run:
                 return
             if (outage := self._drain.outage) and time.monotonic() - outage[0] > patience:
                 raise CrawlError(f"{outage[1]}; all is stored, and the next run will update the index")
-            await asyncio.sleep(0.02 if engine.is_idle else 0)
+            await asyncio.sleep(0.02 if engine.is_idle else _PAUSE_SECONDS)
             engine.step(conditions)
             self._tend(idle=False)
 

@@ -65,6 +65,8 @@ class Conditions:
     """How long a silence must last to show that no record is on its way."""
     lag_seconds: float = 0.0
     """How far the fetch, parse and index stages are behind."""
+    fetcher_share: float = 1.0
+    """How much of its fetcher a partition has to itself."""
 
 
 @dataclass(slots=True)

@@ -11,6 +11,7 @@ from itertools import islice, zip_longest
 
 from streams.control import Control
 from streams.crawldb import keys
+from streams.crawldb.breadth import Breadth
 from streams.crawldb.graph import Graph
 from streams.crawldb.node import STEP
 from streams.crawldb.updatedb import can_revalidate
@@ -28,8 +29,6 @@ LEAD_SECONDS = 1.0
 LONGEST_AWAITED_PAUSE = 60.0
 LARGEST_WINDOW = 512
 MOST_LEASED = 8192
-_HOSTS_PER_CONNECTION = 3
-"""With more hosts at once, each would wait so long for its next turn that its connection is closed."""
 _SITEMAPS_PER_LEASE = 2
 
 
@@ -55,6 +54,8 @@ class Frontier:
         self._resting: list[tuple[float, str]] = []
         self._scheduled: set[str] = set()
         self._unfinished: list[str] = []
+        self._breadth = Breadth(table.now)
+        self._is_lined_up = False
         self._next_expiry_check = 0.0
         self.over_budget: set[str] = set()
         self.paused: set[str] = set()
@@ -84,11 +85,15 @@ class Frontier:
         heaps = [heap for heap in (self._resting, self._waiting if all_wait else []) if heap]
         return sum(map(len, heaps)), min((heap[0] for heap in heaps), default=None)
 
+    def line_up(self) -> None:
+        """Finds the hosts that have work. A command that fetches nothing is spared this."""
+        if not self._is_lined_up:
+            self._is_lined_up = True
+            for host in queued_hosts(self._table.view):
+                self.schedule(host)
+
     def take_over(self, alone: bool) -> None:
         view, now = self._table.view, self._table.now
-        for host in queued_hosts(view):
-            self.schedule(host)
-
         for row_key, _ in list(view.scan(keys.LEASED)):
             host_row = self._table.fact(keys.HOST + row_key[1:], Host)
             assert host_row is not None
@@ -119,6 +124,7 @@ class Frontier:
 
     def answer(self, url: str, visit: Visit) -> None:
         host = host_of(url)
+        self._breadth.recent_visits += visit.outcome != "deferred"
         leased = self._leased.get(host)
         row = leased.row if leased else self._row(host)
         delay, connections = self._pace(row)
@@ -164,7 +170,7 @@ class Frontier:
                     self.schedule(leased.row.name)
                 self._close_if_done(leased)
 
-    def generate(self, new_urls_allowed: int | None) -> None:
+    def generate(self, new_urls_allowed: int | None, fetcher_share: float) -> None:
         """`new_urls_allowed` is what remains of the page limit, before counting open leases."""
         now = self._table.now
         while self._resting and self._resting[0][0] <= now + LEAD_SECONDS:
@@ -173,7 +179,7 @@ class Frontier:
             while self.over_budget:
                 self.schedule(self.over_budget.pop())
 
-        most_hosts = _HOSTS_PER_CONNECTION * self._control.config.fetch.connections
+        most_hosts = self._breadth.most_hosts(self._control.config.fetch.connections * fetcher_share, now)
         fair_share = max(1, MOST_LEASED // max(1, min(most_hosts, len(self._waiting) + len(self._leased))))
         while (
             self._waiting

@@ -97,6 +97,8 @@ class CrawlDb(Stage):
         now, self.control_position = self.table.now, self.control.position
         self.graph.recrawl_until = max(self.graph.recrawl_until, min(now, conditions.recrawl_until))
         rescanned = self.graph.rescan()
+        if conditions.fetching:
+            self.frontier.line_up()
         self.frontier.resume()
         woke = self._wake_timers()
         phase = Phase.FETCHING if rescanned or woke else self._earliest_phase(conditions)
@@ -241,7 +243,7 @@ class CrawlDb(Stage):
             frontier.expire(conditions.lag_seconds)
             if conditions.lag_seconds < _LONGEST_LAG and not self.control.index_is_behind:
                 is_limited = self.control.config.crawl.max_pages is not None
-                frontier.generate(allowance.keeps - spent if is_limited else None)
+                frontier.generate(allowance.keeps - spent if is_limited else None, conditions.fetcher_share)
         # The slots of this batch cannot be read before it is committed.
         for host in self.graph.hosts_with_new_work:
             frontier.schedule(host)

@@ -89,7 +89,7 @@ def test_a_few_hosts_are_worked_on_at_a_time_and_all_take_turns(simulate):
     tick(crawl, 10)
 
     at_once = groupby(crawl.requests, lambda each: each[0])
-    assert max(len({host_of(each.url) for _, each in requests}) for _, requests in at_once) == 3
+    assert max(len({host_of(each.url) for _, each in requests}) for _, requests in at_once) == 4
     assert {f"{home}0" for home in homes} <= set(crawl.requested())
 
 

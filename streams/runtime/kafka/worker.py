@@ -125,10 +125,13 @@ class Worker:
             task.result()
 
     def _conditions(self) -> Conditions:
+        # Partitions are dealt out evenly, so this worker's fetcher stands for the others.
+        fetched = [len(relay.partitions) for relay in self._relays if isinstance(relay, FetchRelay)]
         return Conditions(
             rank_after_seconds=_RANK_AFTER_SECONDS,
             calm_seconds=_CALM_SECONDS,
             lag_seconds=math.inf if self._disk.is_low else self._lag.seconds,
+            fetcher_share=1 / max([1, *fetched]),
         )
 
     def _owned(self, stage: str) -> dict[int, Owned]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.request import ProxyHandler, build_opener
+from urllib.request import ProxyHandler, Request, build_opener
 
 import psutil
 
@@ -47,9 +47,10 @@ def cores() -> int:
     return len(os.sched_getaffinity(0))
 
 
-def read_url(url: str) -> str:
+def read_url(url: str, posted_json: bytes | None = None) -> str:
     """Asks a process of ours, so no proxy is used."""
-    with build_opener(ProxyHandler({})).open(url, timeout=60) as reply:
+    request = Request(url, posted_json, {"Content-Type": "application/json"} if posted_json else {})
+    with build_opener(ProxyHandler({})).open(request, timeout=60) as reply:
         return str(reply.read(), "utf-8")
 
 

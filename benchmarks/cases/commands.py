@@ -13,7 +13,8 @@ from urllib.parse import urlsplit
 
 from benchmarks.bench import Bench
 from benchmarks.cluster import LOOPBACK
-from benchmarks.processes import running
+from benchmarks.nginx import loopback_hosts
+from benchmarks.processes import read_url, running
 from benchmarks.report import number, print_table
 from benchmarks.sites import TREE_BRANCHES
 from streams.errors import CrawlError
@@ -22,14 +23,15 @@ log = logging.getLogger(__name__)
 
 _SMALL_PAGES = 200
 _MANUALS_SHARE = 5
+_SEEDED_HOSTS = 20_000
 _HEAD_START_SECONDS = 5
 _WORD = "the"
 _NUTCH_SITE = (
     "<configuration><property><name>http.agent.name</name><value>bot</value></property></configuration>"
 )
 
-_SMALL, _LARGE, _MANUALS, _RUNNING, _CLUSTER = "Small", "Large", "Manuals", "Running", "Cluster"
-_STOPPED = (_SMALL, _LARGE, _MANUALS)
+_STOPPED = _SMALL, _LARGE, _MANUALS, _SEEDED = "Small", "Large", "Manuals", "Seeded"
+_RUNNING, _CLUSTER = "Running", "Cluster"
 _EVERYWHERE = (*_STOPPED, _RUNNING, _CLUSTER)
 
 
@@ -74,7 +76,7 @@ _JOBS = (
     Step("backup {backup}", "Saved"),
     Step("restore {backup} {new}", "Restored", (*_STOPPED, _CLUSTER)),
     Step("merge {folder} {new}", "Merged", _STOPPED),
-    Step("adopt --solr {solr} {new}", "Adopted", (_CLUSTER,)),
+    Step("adopt --solr {nutch_core} {new}", "Adopted {pages}", (_CLUSTER,)),
     Step("reindex", "Indexed", _STOPPED),
     Step("reindex --solr {solr}", "Indexed", (_CLUSTER,)),
     Step("rank", "settled", (*_STOPPED, _CLUSTER)),
@@ -97,6 +99,8 @@ class Place(NamedTuple):
     url: str
     folder: str = ""
     solr: str = ""
+    nutch_core: str = ""
+    pages: str = ""
 
 
 def _copy(bench: Bench, crawl: Path) -> Place:
@@ -105,6 +109,14 @@ def _copy(bench: Bench, crawl: Path) -> Place:
     rows = bench.python.run("streams", ["readdb", "--top", "1000", "--json", "--dir", folder]).output
     url = next(row["url"] for row in map(json.loads, rows.splitlines()) if row["distance"] == 0)
     return Place(["--dir", folder], url, folder)
+
+
+def _seeded(bench: Bench, place: Place) -> Place:
+    """The crawl has reached its page limit, so none of them is fetched."""
+    seeds = bench.new_folder() / "seeds.txt"
+    seeds.write_text("".join(f"http://{host}/\n" for host in loopback_hosts(_SEEDED_HOSTS)))
+    bench.python.run("streams", ["inject", "--seeds", seeds, *place.where])
+    return place
 
 
 @contextmanager
@@ -123,14 +135,19 @@ def _while_running(bench: Bench, place: Place) -> Iterator[Place]:
 def _on_a_cluster(bench: Bench, place: Place) -> Iterator[Place]:
     crawl, backup = bench.cluster.new_crawl(bench.python), str(bench.new_folder() / "backup")
     bench.python.run("streams", ["backup", backup, *place.where])
-    crawl.ask("restore", backup, "--set", f'fetch.allow_networks=["{LOOPBACK}"]')
+    pages = crawl.ask("restore", backup, "--set", f'fetch.allow_networks=["{LOOPBACK}"]')["restored"]
+    nutch_core = f"{crawl.solr}/{bench.cluster.new_crawl(bench.python).name}"
+    urls = [f"{place.url}/{page}" for page in range(pages)]
+    read_url(
+        f"{nutch_core}/update?commit=true", json.dumps([{"id": url, "url": url} for url in urls]).encode()
+    )
     with crawl.workers(1, bench.new_folder(), []):
         where = ["--kafka", crawl.kafka, "--name", crawl.name]
-        yield Place(where, place.url, solr=f"{crawl.solr}/{crawl.name}")
+        yield Place(where, place.url, "", f"{crawl.solr}/{crawl.name}", nutch_core, f"{pages:,}")
     bench.tree.take_requests()
 
 
-def _time_step(bench: Bench, step: Step, place: Place, values: dict[str, str], runs: int) -> float:
+def _time_step(bench: Bench, step: Step, place: Place, values: dict[str, object], runs: int) -> float:
     arguments = [word.format_map(values) for word in step.line.removesuffix(" {new}").split()]
     where = place.where
     if step.line.endswith("{new}"):
@@ -147,8 +164,7 @@ def _time_column(bench: Bench, column: str, place: Place) -> dict[str, float]:
     log.info("column %s", column)
     files, host = bench.new_folder(), urlsplit(place.url).hostname or ""
     (files / "nutch-site.xml").write_text(_NUTCH_SITE)
-    values = {"url": place.url, "host": host, "word": _WORD, "folder": place.folder, "solr": place.solr}
-    values |= {"nutch": str(files), "backup": str(files / "backup")}
+    values = place._asdict() | {"host": host, "word": _WORD, "nutch": files, "backup": files / "backup"}
 
     def timed(steps: tuple[Step, ...], runs: int) -> dict[str, float]:
         return {s.line: _time_step(bench, s, place, values, runs) for s in steps if column in s.columns}
@@ -168,6 +184,7 @@ def commands(bench: Bench, pages: int) -> None:
         _SMALL: _time_column(bench, _SMALL, _copy(bench, small)),
         _LARGE: _time_column(bench, _LARGE, _copy(bench, large)),
         _MANUALS: _time_column(bench, _MANUALS, _copy(bench, manuals.folder_of("embedded"))),
+        _SEEDED: _time_column(bench, _SEEDED, _seeded(bench, _copy(bench, small))),
     }
     for column, started in ((_RUNNING, _while_running), (_CLUSTER, _on_a_cluster)):
         with started(bench, _copy(bench, large)) as place:

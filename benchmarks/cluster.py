@@ -74,7 +74,7 @@ class Crawl:
                         raise CrawlError(f"a worker stopped: {last_line(log.read_text())}")
 
     def _sharing(self) -> list[Any]:
-        return [worker for worker in self.wait()["workers"] if worker["partitions"]]
+        return [worker for worker in self.wait(_JOIN_SECONDS)["workers"] if worker["partitions"]]
 
 
 class Cluster:

@@ -34,17 +34,16 @@ def scale(bench: Bench, pages: int) -> None:
     at_most("all state, links and text included, per unfetched URL", each, 300, " B")
 
 
-def seed_file(bench: Bench, seeds: int) -> Path:
-    hosts, file = loopback_hosts(_SEED_HOSTS), bench.new_folder() / "seeds.txt"
+def seed_file(bench: Bench, seeds: int, host_count: int = _SEED_HOSTS) -> Path:
+    hosts, file = loopback_hosts(host_count), bench.new_folder() / "seeds.txt"
     with file.open("w") as lines:
         for number in range(seeds):
             lines.write(f"https://{hosts[number % len(hosts)]}/topic-{number % 97}/story-{number}.html\n")
     return file
 
 
-def inject(bench: Bench, seeds: int) -> None:
-    bench.warmed_up(["embedded"])
-    file = seed_file(bench, seeds)
+def _inject_rate(bench: Bench, seeds: int, hosts: int) -> tuple[float, Path]:
+    file = seed_file(bench, seeds, hosts)
     costs = []
     for _ in range(bench.runs):
         folder = bench.new_folder()
@@ -54,6 +53,13 @@ def inject(bench: Bench, seeds: int) -> None:
             raise CrawlError(f"the crawl knows {status['total']} of {seeds} seeds")
     rates = [seeds / cost.wall_seconds for cost in costs]
     cpu_rates = [seeds / cost.cpu_seconds for cost in costs]
-    print(f"{seeds:,} seeds into a new folder: {spread(rates)} a second, {spread(cpu_rates)} per CPU-second")
-    at_least("seeds a second", median(rates), 50_000)
+    print(f"{seeds:,} seeds on {hosts:,} hosts: {spread(rates)} a second, {spread(cpu_rates)} per CPU-second")
+    return median(rates), folder
+
+
+def inject(bench: Bench, seeds: int) -> None:
+    bench.warmed_up(["embedded"])
+    _inject_rate(bench, few := max(1, seeds // 10), hosts=few)
+    rate, folder = _inject_rate(bench, seeds, _SEED_HOSTS)
+    at_least("seeds a second", rate, 50_000)
     at_most("disk per unfetched seed", _bytes_in(folder) / seeds, 300, " B")

@@ -1,5 +1,7 @@
 """The entry point: runs a command, and turns failures into one line and an exit code."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -38,6 +40,8 @@ def _set_up_output(verbose: bool, timed: bool) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    # Collecting a crawl's objects just before the process ends takes a third of a second.
+    atexit.register(gc.freeze)
     options = build_parser().parse_args(arguments)
     _set_up_output(options.verbose, timed=options.command == "worker")
     if options.command == "worker":

@@ -242,7 +242,7 @@ class Crawl:
         """None gives the host the crawl's delay again."""
         if seconds is not None and not (isinstance(seconds, int | float) and 0 <= seconds <= HOUR):
             raise UsageError(f"a delay must be from 0 to {HOUR:,} seconds, not {seconds!r}")
-        record = HostDelay(typed_host(host), seconds)
+        record = HostDelay(typed_host(host), None if seconds is None else float(seconds))
         self.target.order([record])
         return record.host
 

@@ -47,7 +47,10 @@ def _read(given: GivenSeed, mode: InjectMode) -> Iterator[Seed]:
     if isinstance(given, Seed):
         yield given
         return
-    message = os.fsencode(given) if isinstance(given, str) else msgspec.json.encode(dict(given))
+    try:
+        message = os.fsencode(given) if isinstance(given, str) else msgspec.json.encode(dict(given))
+    except UnicodeEncodeError as error:
+        raise UsageError(f"bad seed: it is not valid Unicode: {error.reason}") from None
     for seed in parse_seed_message(message):
         if isinstance(seed, BadSeed):
             raise UsageError(f"bad seed: {seed}")

@@ -9,6 +9,8 @@ import math
 _TURN_SECONDS = 2.5
 _FEWEST_PER_CONNECTION = 2
 _MOST_PER_CONNECTION = 4
+_SMALLEST_SHARE = 64
+"""In connections. With less, a few hosts that hang would hold up all the others of their partition."""
 
 
 class Breadth:
@@ -17,8 +19,10 @@ class Breadth:
         """They fade, so that at a steady rate this is the number in one turn."""
         self._faded_at = now
 
-    def most_hosts(self, connections: float, now: float) -> int:
+    def most_hosts(self, connections: int, share: float, now: float) -> int:
+        """`share` is how much of the fetcher, and so of its connections, this partition has to itself."""
         self.recent_visits *= math.exp(min(0.0, self._faded_at - now) / _TURN_SECONDS)
         self._faded_at = now
-        fewest, most = _FEWEST_PER_CONNECTION * connections, _MOST_PER_CONNECTION * connections
+        own = max(connections * share, min(connections, _SMALLEST_SHARE))
+        fewest, most = _FEWEST_PER_CONNECTION * own, _MOST_PER_CONNECTION * own
         return math.ceil(min(max(self.recent_visits, fewest), most))

@@ -179,7 +179,7 @@ class Frontier:
             while self.over_budget:
                 self.schedule(self.over_budget.pop())
 
-        most_hosts = self._breadth.most_hosts(self._control.config.fetch.connections * fetcher_share, now)
+        most_hosts = self._breadth.most_hosts(self._control.config.fetch.connections, fetcher_share, now)
         fair_share = max(1, MOST_LEASED // max(1, min(most_hosts, len(self._waiting) + len(self._leased))))
         while (
             self._waiting

@@ -99,6 +99,8 @@ def test_one_object_follows_a_cluster_as_it_changes(cluster, site):
         (lambda path: Crawl(path).inject("http://127.0.0.2/", mode="new"), "keep, update"),
         (lambda path: Crawl(path).set_delay("a.example", float("nan")), "a delay must be"),
         (lambda path: Crawl(path).set_delay("a.example", "1"), "a delay must be"),
+        (lambda path: Crawl(path).inject("http://a.example/\ud800"), "not valid Unicode"),
+        (lambda path: Crawl(path).inject({"url": "http://a.example/\ud800"}), "not valid Unicode"),
         (lambda path: Crawl(path).pause(["a.example"]), "not a list"),
         (lambda path: Crawl(__file__), "is a file"),
         (lambda path: Crawl(path).block(""), "not a usable URL"),
@@ -110,3 +112,14 @@ def test_a_mistake_raises_a_clear_error_and_stores_nothing(tmp_path, mistake, wo
     with pytest.raises(CrawlError, match=words):
         mistake(tmp_path / "crawl")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_delay_is_stored_whatever_kind_of_number_it_is(tmp_path):
+    class Seconds(float):
+        pass
+
+    crawl = Crawl(tmp_path / "crawl")
+    crawl.inject("http://a.example/")
+    crawl.set_delay("a.example", True)
+    crawl.set_delay("b.example", Seconds(2.5))
+    assert crawl.target.steering().host_delays == {"a.example": 1.0, "b.example": 2.5}

@@ -4,22 +4,20 @@ import json
 
 from benchmarks.bench import Bench
 from benchmarks.broad import serve_broad
-from benchmarks.contenders import embedded
+from benchmarks.contenders import STANDALONE, embedded
 from benchmarks.report import BASELINE, at_least, print_rates, ratio, spread
 from benchmarks.trials import Trials
 from streams.errors import CrawlError
 
-_REPEATED = (BASELINE, "floor", "embedded-no-index", "embedded")
 _LEAST_DISTINCT_SHARE = 0.99
 # As on the web, most pages are on a few hosts. Those have enough for a page's links to be distinct.
 _HOST_SIZES = (62, *[2] * 19)
 
 
-def _compare(bench: Bench, trials: Trials, once: list[str]) -> None:
-    names = bench.unskipped(*_REPEATED)
+def _compare(bench: Bench, trials: Trials) -> None:
+    names = bench.unskipped(*STANDALONE)
     trials.run(bench.warmed_up(names), bench.runs)
-    trials.run(bench.warmed_up(once), 1)
-    print_rates(trials, [*once, *names])
+    print_rates(trials, names)
     for name, measure, rates in (
         ("embedded-no-index", "pages per CPU-second", trials.per_cpu_second),
         ("embedded", "pages per second", trials.per_second),
@@ -34,13 +32,13 @@ def _compare(bench: Bench, trials: Trials, once: list[str]) -> None:
 
 
 def docs(bench: Bench, pages: int) -> None:
-    _compare(bench, bench.docs(pages), once=bench.unskipped("scrapy"))
+    _compare(bench, bench.docs(pages))
 
 
 def broad(bench: Bench, hosts: int) -> None:
     sizes = [_HOST_SIZES[number % len(_HOST_SIZES)] for number in range(hosts)]
     with serve_broad(bench.new_folder(), bench.authority, sizes) as site:
-        _compare(bench, Trials(site, bench.python, bench.new_folder()), once=[])
+        _compare(bench, Trials(site, bench.python, bench.new_folder()))
 
 
 def recrawl(bench: Bench, pages: int) -> None:

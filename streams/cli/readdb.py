@@ -15,7 +15,7 @@ from streams.errors import CrawlError, UsageError
 from streams.monitor.counts import STATUSES
 from streams.monitor.reader import ROWS
 from streams.monitor.statistics import statistics
-from streams.typed import typed_url
+from streams.typed import typed_host, typed_url
 from streams.urls.keys import host_of
 
 
@@ -52,7 +52,7 @@ def _print_rows(rows: Iterable[Row], form: str) -> None:
 def readdb(options: Namespace) -> None:
     form = "json" if options.json else options.format
     url = "" if options.url is None else typed_url(options.url)
-    host = host_of(typed_url(options.host)) if options.host else ""
+    host = typed_host(options.host) if options.host else ""
     wanted = _filter_of(options, host)
     if options.stats and form == "csv":
         raise UsageError("--stats has no CSV form; use --json")

@@ -78,11 +78,13 @@ def invert(table: Table, nodes: Nodes, old: LinkSet | None, new: LinkSet) -> Non
             continue
         key = url_key(target)
         node = node_at(key)
-        node.inflow = add_units(node.inflow, link.units if old_anchor is None else gain)
-        if old_anchor is None or has_moved:
-            _add(node.inlink_depths, link.depth, 1)
-            if old_anchor is not None:
-                _add(node.inlink_depths, old_link.depth, -1)
+        if old_anchor is None:
+            _count(node, link, 1)
+        elif has_moved:
+            _count(node, link, 1)
+            _count(node, old_link, -1)
+        else:
+            node.inflow = add_units(node.inflow, gain)
         if old_anchor != anchor:
             text = derived[keys.INLINK + key + source] = anchor.encode()
             node.basis += crc32(text) - (crc32(old_anchor.encode()) if old_anchor else 0)

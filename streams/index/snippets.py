@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import islice
 
-from streams.index.words import UNSPACED_RANGES, query_phrases, usual_width
+from streams.index.words import UNSPACED_RANGES, query_phrases, usual_width, without_ascii
 
 _LENGTH = 200
 _LEAD = 60
@@ -16,7 +16,6 @@ _MATCHES_PER_PHRASE = 50
 _SPACED_LETTER = rf"[^\W_{UNSPACED_RANGES}]"
 _TOKEN = re.compile(rf"{_SPACED_LETTER}+|[^\W_]")
 _IS_SPACED = re.compile(_SPACED_LETTER)
-_ASCII = bytes(range(128))
 
 
 def snippet(content: str, phrases: Sequence[str]) -> str:
@@ -76,8 +75,7 @@ def _whole_token(token: str) -> str:
 def _fold(text: str) -> str:
     """Drop case and accents, leaving every character in its place."""
     # Most scripts have few such letters or none, and only those are visited from Python.
-    beyond_ascii = text.encode(errors="ignore").translate(None, _ASCII).decode()
-    if accented := "".join(each for each in set(beyond_ascii) if _base_letter(each) != each):
+    if accented := "".join(each for each in set(without_ascii(text)) if _base_letter(each) != each):
         text = re.sub(f"[{accented}]", lambda letter: _base_letter(letter[0]), text)
     return text.lower()
 

@@ -29,12 +29,12 @@ _LONGEST_QUERY = 4000
 
 def space_out(text: str) -> str:
     """Put spaces around each unspaced character, so that a plain tokenizer makes it a token."""
-    if text.isascii() or not _NEEDS_SPACING.search(_without_ascii(text)):
+    if text.isascii() or not _NEEDS_SPACING.search(without_ascii(text)):
         return text
     return _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", usual_width(text))
 
 
-def _without_ascii(text: str) -> str:
+def without_ascii(text: str) -> str:
     """Many times quicker than a pattern's walk over a page with one curly quote."""
     return text.encode(errors="replace").translate(None, _ASCII).decode()
 

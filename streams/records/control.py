@@ -97,3 +97,6 @@ class Watermark(Struct):
 
 
 ControlRecord = Settings | ScopeRoot | TrustedHost | Order | Switch | HostDelay | Activity | Budget | Backlog
+
+STEERING = (Settings, Switch, HostDelay, Backlog)
+"""The kinds that most commands need. Of some others a crawl has one for each seed."""

@@ -11,6 +11,7 @@ from streams.config import IndexConfig
 from streams.index import builtin
 from streams.index.snippets import highlights
 from streams.index.solr import SolrIndex
+from tests.support.needs import give_up
 from tests.support.services import make_document
 
 POSTGRESQL_MANUAL = Path("/usr/share/doc/postgresql-doc-15/html")
@@ -182,8 +183,9 @@ def test_highlights_are_character_offsets_that_do_not_overlap(text, query, marke
     assert [text[start:end] for start, end in highlights(text, query)] == marked
 
 
-@pytest.mark.skipif(not POSTGRESQL_MANUAL.is_dir(), reason="needs Debian's postgresql-doc-15")
 def test_vacuum_in_the_postgresql_manual(index):
+    if not POSTGRESQL_MANUAL.is_dir():
+        give_up("needs Debian's postgresql-doc-15")
     pages = {file.name: LexborHTMLParser(file.read_text()) for file in POSTGRESQL_MANUAL.glob("*.html")}
     anchors = defaultdict(set)
     for name, page in pages.items():

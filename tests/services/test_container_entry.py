@@ -3,7 +3,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import pytest
+from tests.support.needs import give_up
 
 SCRIPT = Path(__file__).parents[2] / "deploy" / "in-own-folder.sh"
 
@@ -20,8 +20,9 @@ def folder_of(replica):
     return Path(replica.stdout.readline().strip()).name
 
 
-@pytest.mark.skipif(not shutil.which("flock"), reason="needs util-linux, as in the image")
 def test_replicas_get_their_own_folders_and_take_over_free_ones(tmp_path):
+    if not shutil.which("flock"):
+        give_up("needs util-linux, as in the image")
     with start_replica(tmp_path, "first") as first:
         assert folder_of(first) == "worker-1"
         with start_replica(tmp_path, "second") as second:

@@ -19,7 +19,7 @@ from streams.monitor.meter import Meter
 from streams.monitor.reader import Query, Reader, T
 from streams.monitor.snapshot import Backoff, PartitionState, Snapshot, crawldb_state
 from streams.monitor.status import STAGES, Status, summarise
-from streams.records.control import Backlog, HostDelay, Settings, Switch
+from streams.records.control import STEERING
 from streams.records.pages import Host
 from streams.runtime.disk import archive_folder, measure
 from streams.runtime.embedded.engine import read_control
@@ -60,7 +60,7 @@ class FolderReader(Reader):
 
     @cached_property
     def steering(self) -> Control:
-        return read_control(self.database.views[DEFAULT_FAMILY], (Settings, Switch, HostDelay, Backlog))
+        return read_control(self.database.views[DEFAULT_FAMILY], STEERING)
 
     def scan(self, query: Query[T], partition: int, url: str, start: bytes) -> Iterator[tuple[bytes, T]]:
         for key, row in query.read(self.database.views[query.stage], url, start):

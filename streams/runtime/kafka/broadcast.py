@@ -18,8 +18,6 @@ from streams.topics import Topic, read_records
 log = logging.getLogger(__name__)
 
 CONTROL: Place = (Topic.CONTROL, 0)
-NOT_STEERING = (b"ScopeRoot", b"TrustedHost", b"Activity")
-"""The keys of the records that there are many of."""
 
 
 def publish(outbound: Outbound, records: Iterable[ControlRecord]) -> None:
@@ -49,14 +47,15 @@ def read_all(cluster: Cluster) -> list[ControlRecord]:
     return list(latest.values())
 
 
-def catch_up(cluster: Cluster, control: Control, skipped: tuple[bytes, ...] = ()) -> Control:
-    """`skipped` are the starts of keys whose records are not wanted."""
+def catch_up(cluster: Cluster, control: Control, kinds: Iterable[type] = ()) -> Control:
+    """Without `kinds`, it takes in all records."""
+    prefixes = tuple(kind.__name__.encode() for kind in kinds) or b""
     ends = cluster.end_offsets([CONTROL])
     if ends[CONTROL] > control.position + 1:
         with Tail(cluster, {CONTROL: control.position + 1}) as tail:
             for message in tail.read_to(ends):
-                if (message.key() or b"").startswith(skipped):
-                    control.position = message.offset() or 0
-                else:
+                if (message.key() or b"").startswith(prefixes):
                     apply_message(control, message)
+                else:
+                    control.position = message.offset() or 0
     return control

@@ -16,8 +16,9 @@ from streams.monitor.problems import missing_workers
 from streams.monitor.reader import Query, Reader, T
 from streams.monitor.snapshot import Snapshot
 from streams.monitor.status import STAGES, STATEFUL_STAGES, Status, latest_states, summarise
+from streams.records.control import STEERING
 from streams.runtime.kafka import questions
-from streams.runtime.kafka.broadcast import CONTROL, NOT_STEERING, catch_up
+from streams.runtime.kafka.broadcast import CONTROL, catch_up
 from streams.runtime.kafka.cluster import ROLE_INPUTS, Cluster
 from streams.runtime.kafka.dead_letters import count_dead_letters
 from streams.runtime.kafka.lag import Offsets, read_offsets
@@ -43,7 +44,7 @@ class ClusterReader(Reader):
         self._counts = cluster.require_crawl()
         self.partitions = self._counts[Topic.INJECTED]
         self._metrics = Snapshots(cluster, self.partitions)
-        self._controls: dict[tuple[bytes, ...], tuple[Control, float]] = {}
+        self._controls: dict[tuple[type, ...], tuple[Control, float]] = {}
         self._last_probe: Offsets | None = None
 
     @property
@@ -52,12 +53,12 @@ class ClusterReader(Reader):
 
     @property
     def steering(self) -> Control:
-        return self._recent_control(NOT_STEERING)
+        return self._recent_control(STEERING)
 
-    def _recent_control(self, skipped: tuple[bytes, ...]) -> Control:
-        control, read_at = self._controls.get(skipped) or (Control(), -math.inf)
+    def _recent_control(self, kinds: tuple[type, ...]) -> Control:
+        control, read_at = self._controls.get(kinds) or (Control(), -math.inf)
         if time.monotonic() > read_at + _CONTROL_SECONDS:
-            self._controls[skipped] = catch_up(self._cluster, control, skipped), time.monotonic()
+            self._controls[kinds] = catch_up(self._cluster, control, kinds), time.monotonic()
         return control
 
     @cached_property

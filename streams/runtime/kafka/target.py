@@ -13,12 +13,12 @@ from streams.config import Config
 from streams.control import Control
 from streams.errors import CrawlError, UsageError
 from streams.records.codec import UnreadableRecord
-from streams.records.control import ControlRecord, Settings
+from streams.records.control import STEERING, ControlRecord, Settings
 from streams.records.fetching import Seed
 from streams.records.indexing import Change
 from streams.records.pages import MergedPage
 from streams.runtime.kafka import restoring
-from streams.runtime.kafka.broadcast import NOT_STEERING, catch_up, publish, read_all
+from streams.runtime.kafka.broadcast import catch_up, publish, read_all
 from streams.runtime.kafka.cluster import Cluster, places_of
 from streams.runtime.kafka.outbound import ANY_PARTITION, Outbound
 from streams.runtime.kafka.reader import ClusterReader
@@ -73,11 +73,11 @@ class ClusterTarget:
         return self._read_control(())
 
     def steering(self) -> Control:
-        return self._read_control(NOT_STEERING)
+        return self._read_control(STEERING)
 
-    def _read_control(self, skipped: tuple[bytes, ...]) -> Control:
+    def _read_control(self, kinds: tuple[type, ...]) -> Control:
         has_started = Topic.CONTROL in self.cluster.partition_counts()
-        return catch_up(self.cluster, Control(), skipped) if has_started else Control()
+        return catch_up(self.cluster, Control(), kinds) if has_started else Control()
 
     def control_records(self) -> list[ControlRecord]:
         return read_all(self.cluster)
